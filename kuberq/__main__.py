@@ -1,0 +1,3 @@
+from kuberq._cli.main import main
+
+main()

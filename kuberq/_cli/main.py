@@ -1,0 +1,62 @@
+"""The `kuberq` command. Subcommands are imported on use, so that each role loads only what it needs."""
+
+import sys
+from importlib import import_module
+
+import click
+
+from kuberq._usage import UsageError, suggest
+
+# Command -> the module of this package that defines a click command of that name.
+_COMMANDS = {
+    "run": "roles",
+    "watcher": "roles",
+    "scheduler": "roles",
+    "worker": "roles",
+    "status": "status",
+    "explain": "explain",
+    "enqueue": "steer",
+    "retry": "steer",
+    "pause": "steer",
+    "resume": "steer",
+    "lookup": "lookup",
+    "dashboard": "dashboard",
+    "rbac": "rbac",
+    "doctor": "doctor",
+    "demo": "demo",
+    "sandbox": "sandbox",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in _COMMANDS:
+            raise UsageError(f"unknown command {cmd_name!r}; {suggest(cmd_name, _COMMANDS)}")
+        command: click.Command = getattr(import_module(f"kuberq._cli.{_COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="kuberq")
+def cli() -> None:
+    """Kubernetes controllers on a Redis work queue."""
+
+
+def main() -> None:
+    try:
+        sys.exit(cli.main(prog_name="kuberq", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as help_page:
+        help_page.show()
+        sys.exit(2)
+    except (UsageError, click.UsageError) as error:
+        message = error.format_message() if isinstance(error, click.UsageError) else str(error)
+        click.echo(f"kuberq: {' '.join(message.split())}", err=True)
+        sys.exit(2)
+    except click.ClickException as error:
+        click.echo(f"kuberq: {error.format_message()}", err=True)
+        sys.exit(error.exit_code)
+    except click.Abort:
+        sys.exit(130)
