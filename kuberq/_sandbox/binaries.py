@@ -1,0 +1,81 @@
+"""Where the sandbox's programs come from."""
+
+import fcntl
+import os
+import platform
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from kuberq._usage import UsageError, suggest
+
+# Program -> the conda-forge package that holds it, and the versions that will do.
+PACKAGES = {
+    "etcd": "etcd >=3.4.16,<4",
+    "etcdctl": "etcd >=3.4.16,<4",
+    "kube-apiserver": "kubernetes-server 1.34.*",
+    "kube-controller-manager": "kubernetes-server 1.34.*",
+    "kubectl": "kubernetes-client 1.34.*",
+    "redis-server": "redis-server >=7,<9",
+    "redis-sentinel": "redis-server >=7,<9",
+    "redis-cli": "redis-server >=7,<9",
+    "valkey-server": "valkey-server >=8,<10",
+    "helm": "kubernetes-helm >=3.14,<5",
+}
+_OLDEST_REDIS = 7
+
+
+def find_binary(name: str) -> Path:
+    """The program from KUBEBUILDER_ASSETS, else PATH, else the user's cache, fetched on first use."""
+    if name not in PACKAGES:
+        raise UsageError(f"unknown program {name!r}; {suggest(name, PACKAGES)}")
+    for folder in filter(None, [os.environ.get("KUBEBUILDER_ASSETS"), *os.get_exec_path()]):
+        found = shutil.which(name, path=folder)
+        if found and _is_recent_enough(name, found):
+            return Path(found).absolute()
+    return _cached(name)
+
+
+def _is_recent_enough(name: str, path: str) -> bool:
+    if name not in ("redis-server", "redis-sentinel"):
+        return True
+    try:
+        banner = subprocess.run([path, "--version"], capture_output=True, timeout=30).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    major = re.search(rb"\bv=(\d+)\.", banner)
+    return major is not None and int(major[1]) >= _OLDEST_REDIS
+
+
+def _cached(name: str) -> Path:
+    spec = PACKAGES[name]
+    prefix = _cache_folder() / re.sub(r"[^\w.]+", "-", spec).strip("-.")
+    binary = prefix / "bin" / name
+    # A package is tied to the path it was installed at, so it cannot be moved into place when whole.
+    # This file, written last, tells a whole one from an interrupted one.
+    complete = prefix / ".complete"
+    if complete.exists() and binary.exists():
+        return binary
+    try:
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with open(f"{prefix}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (complete.exists() and binary.exists()):
+                from kuberq._sandbox.fetch import fetch
+
+                shutil.rmtree(prefix, ignore_errors=True)
+                fetch(name, spec, prefix)
+                complete.touch()
+    except OSError as error:
+        raise UsageError(
+            f"cannot keep {name} in {prefix.parent} ({error.strerror}); "
+            f"set XDG_CACHE_HOME to a writable folder, or put {name} on PATH"
+        ) from error
+    return binary
+
+
+def _cache_folder() -> Path:
+    configured = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    root = configured if configured.is_absolute() else Path.home() / ".cache"
+    return root / "kuberq" / f"{platform.system()}-{platform.machine()}".lower()
