@@ -1,0 +1,201 @@
+"""Requests to the API server, as plain JSON."""
+
+from collections.abc import Callable, Mapping
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+from kuberq import _json
+from kuberq._json import Json
+from kuberq.errors import ApiError, NotFound
+
+from .connection import Connection
+from .credentials import Credentials, Identity
+from .deadline import DEFAULT_TIMEOUT, Deadline, Guard
+from .discovery import Resource, discovery_path, resources_by_kind, unknown_kind
+from .status import error_from_response, parse_object, retry_delay
+from .watch import WatchStream
+
+if TYPE_CHECKING:
+    from .transport import Route, Transport
+
+_JSON = "application/json"
+
+
+def connect(kubeconfig: str | None, context: str | None, *, pool_size: int = 16) -> "KubeClient":
+    """A client for `kubeconfig`, else $KUBECONFIG, else the pod's service account, else ~/.kube/config.
+
+    Makes no request. Up to `pool_size` idle connections are kept. Raises UsageError.
+    """
+    # These import the official package, which commands that only talk to Redis should not wait for.
+    from .config import load
+    from .transport import Transport
+
+    configuration, credentials = load(kubeconfig, context)
+    return KubeClient(Transport(configuration, pool_size), credentials)
+
+
+class KubeClient:
+    """Safe to share between threads.
+
+    Attributes:
+        throttle: Called before each attempt of a request, watches aside. Returns the seconds to wait first,
+            which do not count against the request's timeout.
+        observer: Called after each attempt with its method, status code (0 for none) and seconds.
+    """
+
+    def __init__(self, transport: "Transport", credentials: Credentials) -> None:
+        self.server = transport.server
+        self.throttle: Callable[[], float] | None = None
+        self.observer: Callable[[str, int, float], None] | None = None
+        self._transport = transport
+        self._credentials = credentials
+        self._resources: dict[str, dict[str, Resource]] = {}
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, str] | None = None,
+        body: Any = None,
+        content_type: str = _JSON,
+        accept: str = _JSON,
+        timeout: float = DEFAULT_TIMEOUT,
+        sensitive: bool = False,
+        guard: Guard | None = None,
+    ) -> Json:
+        """Make one request and return the answer, or raise an ApiError.
+
+        Within `timeout`, it waits as often as the server says to, and renews rejected credentials once.
+        """
+        deadline = Deadline(f"{method} {path}", timeout, guard)
+        target = f"{path}?{urlencode(query)}" if query else path
+        headers, payload = f"Accept: {accept}\r\n", b""
+        if body is not None:
+            headers += f"Content-Type: {content_type}\r\n"
+            payload = body if isinstance(body, bytes) else _json.dumps(body)
+
+        def attempt(identity: Identity, route: "Route") -> tuple[int, Json | ApiError]:
+            request = self._transport.encode(method, target, headers, payload, identity)
+            code, retry_after, data = route.finish(route.start(request, deadline), deadline)
+            if code >= 300:
+                return code, error_from_response(
+                    deadline.request, code, data, retry_after, sensitive=sensitive
+                )
+            if (answer := parse_object(data) if data else {}) is None:
+                message = f"{deadline.request}: the answer is not a JSON object; is this the API server?"
+                return code, ApiError(message, code=code, reason="NotJson")
+            return code, answer
+
+        answer: Json | ApiError = self.exchange(method, deadline, attempt, _retry_after)
+        if isinstance(answer, ApiError):
+            raise answer
+        return answer
+
+    def exchange(
+        self,
+        method: str,
+        deadline: Deadline,
+        attempt: Callable[[Identity, "Route"], tuple[int, Any]],
+        retry_after: Callable[[Any], float | None],
+    ) -> Any:
+        """Repeat `attempt`, which returns a status code and an answer, until the answer is final.
+
+        The rules on budget, credentials and patience that `request` shares with the official client.
+        """
+        renewed = False
+        while True:
+            if self.throttle is not None:
+                deadline.check()
+                deadline.postpone(max(0.0, self.throttle()))
+            identity = self._credentials.current(deadline)
+            route = self._transport.route(identity)
+            code, started = 0, monotonic()
+            try:
+                code, answer = attempt(identity, route)
+            finally:
+                if self.observer is not None:
+                    self.observer(method, code, monotonic() - started)
+            if code < 400:
+                return answer
+            if code == 401 and not renewed:
+                renewed = True
+                self._reject(identity, route)
+                continue
+            delay = retry_delay(code, retry_after(answer))
+            if delay is None or delay >= deadline.remaining():
+                return answer
+            deadline.sleep(delay)
+
+    def watch(
+        self,
+        path: str,
+        *,
+        query: Mapping[str, str],
+        accept: str = _JSON,
+        idle_timeout: float,
+        sensitive: bool = False,
+        guard: Guard | None = None,
+    ) -> WatchStream:
+        """Open a watch, or raise the server's refusal. `guard` covers only the opening."""
+        deadline = Deadline(f"GET {path}", min(idle_timeout, DEFAULT_TIMEOUT), guard)
+        target = f"{path}?{urlencode(query)}"
+        renewed = False
+        while True:
+            identity = self._credentials.current(deadline)
+            route = self._transport.route(identity)
+            request = self._transport.encode("GET", target, f"Accept: {accept}\r\n", b"", identity)
+            connection = self._start_watch(route, request, deadline)
+            if connection.code == 200:
+                return WatchStream(connection, deadline.request, idle_timeout, sensitive=sensitive)
+            code, retry_after, data = route.finish(connection, deadline)
+            if code != 401 or renewed:
+                raise error_from_response(deadline.request, code, data, retry_after, sensitive=sensitive)
+            renewed = True
+            self._reject(identity, route)
+
+    def resource(self, api_version: str, kind: str, *, guard: Guard | None = None) -> Resource:
+        """Look a kind up by discovery. Only kinds that were found are remembered."""
+        served = self._resources.get(api_version)
+        if served is None or kind not in served:
+            try:
+                listing = self.request("GET", discovery_path(api_version), guard=guard)
+            except NotFound:
+                listing = {}
+            served = self._resources[api_version] = resources_by_kind(api_version, listing)
+            if kind not in served:
+                raise unknown_kind(api_version, kind, served)
+        return served[kind]
+
+    def forget(self, api_version: str) -> None:
+        """Drop what discovery said, as when a CRD has changed."""
+        self._resources.pop(api_version, None)
+
+    def api_client(self, guard: Guard, *, dry_run: bool = False) -> Any:
+        """An official `kubernetes.client.ApiClient` under this client's rules and the given guard."""
+        from .official import GuardedApiClient
+
+        return GuardedApiClient(self, self._transport.latest_route, guard, dry_run=dry_run)
+
+    def close(self) -> None:
+        """Close the idle connections. The client stays usable."""
+        self._transport.latest_route.close()
+
+    def _start_watch(self, route: "Route", request: bytes, deadline: Deadline) -> Connection:
+        code, started = 0, monotonic()
+        try:
+            connection = route.start(request, deadline)
+            code = connection.code
+            return connection
+        finally:
+            if self.observer is not None:
+                self.observer("WATCH", code, monotonic() - started)
+
+    def _reject(self, identity: Identity, route: "Route") -> None:
+        self._credentials.reject(identity)
+        route.close()  # a new connection reads the client certificate's files again
+
+
+def _retry_after(error: ApiError) -> float | None:
+    return error.retry_after
