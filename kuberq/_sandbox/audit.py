@@ -15,8 +15,8 @@ _POLICY = {
 
 class AuditLog:
     def __init__(self, folder: Path) -> None:
-        self._log = folder / "audit.log"
-        self._log.touch()
+        self.file = folder / "audit.log"
+        self.file.touch()
         self._policy = folder / "audit-policy.json"
         self._policy.write_text(json.dumps(_POLICY))
         self._lock = Lock()
@@ -27,12 +27,12 @@ class AuditLog:
     def flags(self) -> list[str]:
         return [
             f"--audit-policy-file={self._policy}",
-            f"--audit-log-path={self._log}",
+            f"--audit-log-path={self.file}",
             "--audit-log-maxsize=1000000",  # In MB: never rotate the file under the reader.
         ]
 
     def events(self) -> list[dict[str, Any]]:
-        with self._lock, self._log.open("rb") as log:
+        with self._lock, self.file.open("rb") as log:
             log.seek(self._read_up_to)
             for line in log:
                 if not line.endswith(b"\n"):

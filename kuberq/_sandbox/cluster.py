@@ -89,6 +89,17 @@ class Cluster:
         """The RSA private key, in PEM, that signs service account tokens."""
         return self._folder / "service-account.key"
 
+    @property
+    def audit_file(self) -> Path | None:
+        return self._audit.file if self._audit else None
+
+    def stopped_servers(self) -> list[str]:
+        running = {
+            "etcd": self._etcd.running,
+            "kube-apiserver": self._api_server and self._api_server.running,
+        }
+        return [name for name, is_running in running.items() if not is_running]
+
     def kubeconfig_for(self, *, token: str | None = None, server: str | None = None) -> Path:
         """A new kubeconfig with another token, or for a proxy in front of the API server."""
         folder = Path(mkdtemp(prefix="client-", dir=self._folder))
@@ -150,7 +161,7 @@ class Cluster:
             "--secure-port=0",
             f"--service-account-private-key-file={self.service_account_key_file}",
             f"--root-ca-file={self.ca_file}",
-            f"--flex-volume-plugin-dir={kubeconfig.parent}",  # Its default is a system folder that it creates.
+            f"--flex-volume-plugin-dir={kubeconfig.parent}",  # Or it creates one under /usr.
             *extra_args,
         ]
         manager = start_server(command, kubeconfig.parent, _has_started_a_controller)
@@ -207,7 +218,7 @@ class Cluster:
             f"--service-account-signing-key-file={self.service_account_key_file}",
             f"--service-account-key-file={self.service_account_key_file}",
             "--service-cluster-ip-range=10.96.0.0/16",
-            "--disable-admission-plugins=ServiceAccount",  # Nothing creates the accounts that it asks of pods.
+            "--disable-admission-plugins=ServiceAccount",  # No controller creates pods' accounts.
             *(self._audit.flags if self._audit else ()),
             *self._extra_args,
         ]

@@ -27,6 +27,10 @@ class Etcd:
     def url(self) -> str:
         return f"http://{LOOPBACK}:{self._port}"
 
+    @property
+    def running(self) -> bool:
+        return self._child.running
+
     def stop(self) -> None:
         self._child.stop(grace=0)
 

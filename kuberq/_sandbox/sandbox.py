@@ -32,3 +32,6 @@ class Sandbox:
     @property
     def redis_url(self) -> str:
         return self.redis.url
+
+    def stopped_servers(self) -> list[str]:
+        return self.cluster.stopped_servers() + ([] if self.redis.running else ["redis-server"])

@@ -1,0 +1,58 @@
+"""`kuberq sandbox`."""
+
+import shlex
+import signal
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+import click
+
+from kuberq._sandbox import Sandbox
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@click.command()
+@click.option(
+    "--audit", is_flag=True, envvar="KUBERQ_AUDIT", show_envvar=True, help="Log every API request to a file."
+)
+def sandbox(audit: bool) -> None:
+    """Run a throwaway API server and Redis on loopback, until interrupted."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, _interrupt)
+    with suppress(KeyboardInterrupt), Sandbox(audit=audit) as servers:
+        click.echo(_instructions(servers))
+        # A test may stop a server on purpose, but here half a sandbox is of no use.
+        while not (stopped := servers.stopped_servers()):
+            time.sleep(0.5)
+        raise click.ClickException(f"{' and '.join(stopped)} stopped unexpectedly; start a new sandbox")
+
+
+def _interrupt(*_: object) -> NoReturn:
+    for number in _STOP_SIGNALS:  # A second Ctrl-C must not cut the clean-up short.
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _instructions(servers: Sandbox) -> str:
+    """Valid shell from top to bottom, so that it can be pasted or sourced whole."""
+    facts = {
+        "API server": servers.cluster.server,
+        "kubeconfig": servers.kubeconfig,
+        "Redis": servers.redis_url,
+        "audit log": servers.cluster.audit_file,
+    }
+    variables = {
+        "KUBECONFIG": servers.kubeconfig,
+        "KUBERQ_KUBECONFIG": servers.kubeconfig,
+        "KUBERQ_REDIS_URL": servers.redis_url,
+    }
+    return "\n".join(
+        [
+            *(f"# {name:<10}  {value}" for name, value in facts.items() if value),
+            "# To point kubectl and kuberq at it, paste this into another shell:",
+            *(f"export {name}={shlex.quote(str(value))}" for name, value in variables.items()),
+            "# The sandbox is ready. Ctrl-C stops it and deletes its data.",
+        ]
+    )
