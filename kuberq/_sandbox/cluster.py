@@ -116,7 +116,7 @@ class Cluster:
         if self._api_server is not None and self._api_server.running:
             return
         self.stop_api_server()
-        command = [find_binary("kube-apiserver"), *self._api_server_flags()]
+        command: list[str | Path] = [find_binary("kube-apiserver"), *self._api_server_flags()]
         self._api_server = start_server(command, self._folder, self._is_ready)
 
     def stop_api_server(self) -> None:

@@ -10,7 +10,6 @@ from typing import Any
 
 from rattler import Gateway, Subdir, VirtualPackage, install, solve
 from rattler.exceptions import SolverError
-from rattler.install import InstallerReporter
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
@@ -59,10 +58,11 @@ async def _install(spec: str, prefix: Path, downloads: Path, bar: "_Bar") -> Non
         virtual_packages=VirtualPackage.detect(),
     )
     bar.expect(sum(record.size or 0 for record in records))
-    await install(records, prefix, cache_dir=downloads / "packages", show_progress=False, reporter=bar)
+    reporter: Any = bar  # rattler calls whichever of its protocol's methods a reporter has.
+    await install(records, prefix, cache_dir=downloads / "packages", show_progress=False, reporter=reporter)
 
 
-class _Bar(InstallerReporter):
+class _Bar:
     """One bar for all of a package's downloads."""
 
     def __init__(self, progress: Progress) -> None:
