@@ -6,7 +6,9 @@ import platform
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
+from subprocess import PIPE
 
 from kuberq._usage import UsageError, suggest
 
@@ -62,10 +64,8 @@ def _cached(name: str) -> Path:
         with open(f"{prefix}.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (complete.exists() and binary.exists()):
-                from kuberq._sandbox.fetch import fetch
-
                 shutil.rmtree(prefix, ignore_errors=True)
-                fetch(name, spec, prefix)
+                _fetch(name, spec, prefix)
                 complete.touch()
     except OSError as error:
         raise UsageError(
@@ -73,6 +73,23 @@ def _cached(name: str) -> Path:
             f"set XDG_CACHE_HOME to a writable folder, or put {name} on PATH"
         ) from error
     return binary
+
+
+def _fetch(name: str, spec: str, prefix: Path) -> None:
+    command = [sys.executable, "-P", "-m", "kuberq._sandbox.fetch", name, spec, str(prefix)]
+    # It exits when its stdin closes, so it cannot outlive us.
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, start_new_session=True) as fetcher:
+        assert fetcher.stdout is not None
+        try:
+            complaint = fetcher.stdout.read().strip()
+            status = fetcher.wait()
+        finally:
+            fetcher.kill()
+            fetcher.wait()
+    if status != 0:
+        raise UsageError(
+            complaint or f"fetching {name} ended with status {status}; try again, or put it on PATH"
+        )
 
 
 def _cache_folder() -> Path:

@@ -1,12 +1,17 @@
-"""Installs one conda-forge package, with no conda on the machine. Slow to import, so imported on use."""
+"""Installs one conda-forge package, with no conda on the machine.
+
+Run as a program, because rattler's threads cannot be stopped: they panic if Python exits under them, as
+after Ctrl-C. The arguments are those of `fetch`, and a failure's message goes to stdout.
+"""
 
 import asyncio
 import itertools
+import os
 import shutil
-from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
+import sys
 from pathlib import Path
-from typing import Any
+from threading import Thread
+from typing import Any, NoReturn
 
 from rattler import Gateway, Subdir, VirtualPackage, install, solve
 from rattler.exceptions import SolverError
@@ -18,13 +23,14 @@ from kuberq._usage import UsageError
 
 def fetch(program: str, spec: str, prefix: Path) -> None:
     """Install the package that `spec` names at `prefix`. The caller holds the prefix's lock."""
-    downloads = prefix.with_name(f"{prefix.name}.downloads")
+    downloads = prefix / ".downloads"
     console = Console(stderr=True, highlight=False)
     console.print(f"Fetching {program} from conda-forge, once, into {prefix}", markup=False, soft_wrap=True)
     columns = TextColumn(program), BarColumn(), DownloadColumn()
     try:
         with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-            _run(_install(spec, prefix, downloads, _Bar(progress)))
+            console.show_cursor()  # rich hides it, and we may be killed.
+            asyncio.run(_install(spec, prefix, downloads, _Bar(progress)))
     except SolverError as error:
         raise UsageError(
             f"conda-forge has no {program} ({spec}) that runs on this {Subdir.current()} machine; "
@@ -37,17 +43,6 @@ def fetch(program: str, spec: str, prefix: Path) -> None:
         ) from error
     finally:
         shutil.rmtree(downloads, ignore_errors=True)
-
-
-def _run(work: Coroutine[Any, Any, None]) -> None:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:  # An async test or a notebook: this thread's loop is taken.
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, work).result()
-    return asyncio.run(work)
 
 
 async def _install(spec: str, prefix: Path, downloads: Path, bar: "_Bar") -> None:
@@ -80,3 +75,22 @@ class _Bar:
     def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
         self._progress.advance(self._task, progress - self._received.get(download_idx, 0))
         self._received[download_idx] = progress
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def main(program: str, spec: str, prefix: str) -> NoReturn:
+    Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        fetch(program, spec, Path(prefix))
+    except UsageError as error:
+        print(error, flush=True)
+        os._exit(1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

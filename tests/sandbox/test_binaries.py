@@ -1,9 +1,10 @@
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kuberq._sandbox import fetch, find_binary
+from kuberq._sandbox import binaries, fetch, find_binary
 from kuberq._usage import UsageError
 
 
@@ -32,7 +33,7 @@ def fetched(monkeypatch):
         time.sleep(0.05)
         program(prefix / "bin", name)
 
-    monkeypatch.setattr(fetch, "fetch", slow_fetch)
+    monkeypatch.setattr(binaries, "_fetch", slow_fetch)
     return packages
 
 
@@ -64,26 +65,27 @@ def test_an_interrupted_fetch_is_done_again_from_scratch(monkeypatch, fetched):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(fetch, "fetch", interrupted)
+        patch.setattr(binaries, "_fetch", interrupted)
         find_binary("etcd")
     assert [path.name for path in find_binary("etcd").parent.iterdir()] == ["etcd"]
     assert fetched == ["etcd"]
 
 
-@pytest.mark.parametrize(
-    ("failure", "message"),
-    [
-        (OSError("no route\nto host"), r"cannot fetch etcd .*no route to host.*put etcd on PATH"),
-        (fetch.SolverError("no candidates"), r"has no etcd .* this \S+ machine; put etcd on PATH"),
-    ],
-)
-def test_a_failed_fetch_names_the_cause_and_the_fix(monkeypatch, failure, message):
+def test_a_failed_download_names_the_cause_and_the_fix_in_one_line(monkeypatch):
+    with socket.socket() as refusing_proxy:
+        refusing_proxy.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{refusing_proxy.getsockname()[1]}")
+        with pytest.raises(UsageError, match=r"^cannot fetch etcd .*refused.*put etcd on PATH$"):
+            find_binary("etcd")
+
+
+def test_a_platform_with_no_build_is_named(monkeypatch, tmp_path):
     async def solve(*args, **kwargs):
-        raise failure
+        raise fetch.SolverError("no candidates")
 
     monkeypatch.setattr(fetch, "solve", solve)
-    with pytest.raises(UsageError, match=message):
-        find_binary("etcd")
+    with pytest.raises(UsageError, match=r"has no etcd .* this \S+ machine; put etcd on PATH"):
+        fetch.fetch("etcd", "etcd", tmp_path / "prefix")
 
 
 def test_an_unusable_cache_folder_names_the_variable_that_moves_it(tmp_path):
