@@ -26,7 +26,7 @@ _PLUGIN_REJECTION_PAUSE = 5.0
 
 
 def load(kubeconfig: str | None, context: str | None) -> tuple[Any, Credentials]:
-    """The official `Configuration`, without a token, and the credentials. Makes no request, runs no plugin."""
+    """The official `Configuration`, with no token, and the credentials. Makes no request, runs no plugin."""
     configuration = Configuration()
     listed = kubeconfig or os.environ.get("KUBECONFIG")
     if not listed and not context and os.environ.get(incluster_config.SERVICE_HOST_ENV_NAME):
@@ -90,7 +90,7 @@ def _load_kubeconfig(paths: list[str], context: str | None, configuration: Any) 
     loader = _Loader(merger.config, context, config_base_path=None)
     loader.load_and_set(configuration)
     if loader.names_proxy():
-        configuration.no_proxy = ""
+        configuration.no_proxy = "none.invalid"  # were it empty, websockets would read NO_PROXY
     elif _is_loopback(configuration.host):
         configuration.no_proxy = "*"  # as in kubectl: a proxy's loopback is not ours
     return loader.credentials()

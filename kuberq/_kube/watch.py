@@ -64,7 +64,7 @@ class WatchStream:
             if connection.receive(patience):
                 self._heard_at = monotonic()
                 size += self._split(connection.take_body())
-                if self._lines and size > _MAX_BATCH_BYTES:
+                if size > _MAX_BATCH_BYTES:
                     return
             elif self._lines:
                 return
