@@ -1,0 +1,26 @@
+# One image for every role. From the repository's root: docker build -f deploy/Dockerfile -t kuberq .
+ARG PYTHON_IMAGE=python:3.11-slim-bookworm
+
+FROM ${PYTHON_IMAGE} AS build
+WORKDIR /source
+COPY . .
+RUN pip wheel --quiet --no-cache-dir --no-deps --wheel-dir /dist .
+# py-rattler only fetches the sandbox's servers, which have no place in a cluster.
+RUN python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
+    | grep -v '^py-rattler' > requirements.txt
+
+FROM ${PYTHON_IMAGE}
+# The dependencies have a layer of their own, which a change to the source leaves alone.
+COPY --from=build /source/requirements.txt /source/constraints.txt /usr/src/kuberq/
+RUN pip install --quiet --no-cache-dir -r /usr/src/kuberq/requirements.txt -c /usr/src/kuberq/constraints.txt
+COPY --from=build /dist /usr/src/kuberq/
+RUN pip install --quiet --no-cache-dir --no-deps /usr/src/kuberq/*.whl \
+    && kuberq --version \
+    && groupadd --gid 65532 kuberq \
+    && useradd --uid 65532 --gid 65532 --no-create-home --home-dir /tmp --shell /usr/sbin/nologin kuberq
+
+ENV PYTHONUNBUFFERED=1
+# By number, so that Kubernetes can verify runAsNonRoot.
+USER 65532:65532
+ENTRYPOINT ["kuberq"]
+CMD ["--help"]

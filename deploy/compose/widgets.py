@@ -1,0 +1,35 @@
+"""The controller that the Compose stack runs. A sync waits, as if on a slow service, and updates the status.
+
+Each sync also notes its start and end in a file that all workers share. That record owes nothing to Redis or
+to the network, so it stays true for a worker that is killed or cut off.
+"""
+
+import json
+import socket
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kuberq import Context, Controller, Object
+
+widgets = Controller("widgets", "load.example.com/v1", "Widget")
+
+
+@widgets.sync
+def sync(widget: Object, ctx: Context) -> None:
+    with journalled(widget.key):
+        ctx.sleep(widget.spec["syncSeconds"])
+    ctx.patch_status({"observedGeneration": widget.generation})
+
+
+@contextmanager
+def journalled(key: str) -> Iterator[None]:
+    sync = {"id": uuid.uuid4().hex, "key": key, "worker": socket.gethostname()}
+    # Unbuffered, so that each line is one append and lines of different workers cannot mix.
+    with open("/journal/syncs.jsonl", "ab", buffering=0) as journal:
+        journal.write(json.dumps(sync | {"start": time.time()}).encode() + b"\n")
+        try:
+            yield
+        finally:
+            journal.write(json.dumps(sync | {"end": time.time()}).encode() + b"\n")

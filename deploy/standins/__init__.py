@@ -1,0 +1,1 @@
+"""Local substitutes for the stack's base images, for a machine that reaches no image registry."""

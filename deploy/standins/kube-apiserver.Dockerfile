@@ -1,0 +1,4 @@
+# For Kubernetes' kube-apiserver image: the program in /usr/local/bin, run as root, and no shell.
+# The entrypoint, a log wrapper, is left out, since compose.yaml goes around it.
+FROM scratch
+COPY root /
