@@ -5,7 +5,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: test lint demo
+.PHONY: test lint demo test-compose load standins
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest -m "not docker" -n 2 $(PYTEST_ARGS)
@@ -18,6 +18,19 @@ lint: $(INSTALLED)
 
 demo: $(INSTALLED)
 	$(BIN)/kuberq demo
+
+test-compose: $(INSTALLED)-load
+	$(BIN)/python -m pytest -m docker tests/compose $(PYTEST_ARGS)
+
+load: $(INSTALLED)-load
+	$(BIN)/python -m benchmarks.load $(LOAD_ARGS)
+
+standins: $(INSTALLED)
+	$(BIN)/python -m deploy.standins
+
+$(INSTALLED)-load: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[load]"
+	@touch $@
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[dev]"

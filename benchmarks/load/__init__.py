@@ -1,0 +1,1 @@
+"""Drives the stack of compose.yaml with a bounded load: see docs/load-testing.md."""
