@@ -80,9 +80,7 @@ class KubeClient:
             request = self._transport.encode(method, target, headers, payload, identity)
             code, retry_after, data = route.finish(route.start(request, deadline), deadline)
             if code >= 300:
-                return code, error_from_response(
-                    deadline.request, code, data, retry_after, sensitive=sensitive
-                )
+                return code, error_from_response(deadline.request, code, data, retry_after, sensitive=sensitive)
             if (answer := parse_object(data) if data else {}) is None:
                 message = f"{deadline.request}: the answer is not a JSON object; is this the API server?"
                 return code, ApiError(message, code=code, reason="NotJson")

@@ -21,9 +21,7 @@ class Resource:
     namespaced: bool
     has_status: bool
 
-    def path(
-        self, namespace: str | None = None, name: str | None = None, subresource: str | None = None
-    ) -> str:
+    def path(self, namespace: str | None = None, name: str | None = None, subresource: str | None = None) -> str:
         """The path of the collection or of one object. With no namespace, that of all namespaces."""
         path = _root(self.api_version)
         if self.namespaced and namespace:

@@ -76,9 +76,7 @@ class GuardedApiClient(ApiClient):  # type: ignore[misc]
                 headers["authorization"] = identity.authorization
             if identity.certificate:  # websockets read these
                 self.configuration.cert_file, self.configuration.key_file = identity.certificate
-            call = partial(
-                send or route.rest_client.request, method, url, headers, body, post_params, timeout
-            )
+            call = partial(send or route.rest_client.request, method, url, headers, body, post_params, timeout)
             deadline.check()
             response = deadline.wait_for(in_background(partial(_read_refusal, call))).result()
             return response.status, response

@@ -105,9 +105,7 @@ class Route:
         while error.__cause__:
             error = error.__cause__
         through = " through the proxy" if self.is_proxied() else ""
-        raise Unreachable(
-            f"{deadline.request}: cannot connect to {self.configuration.host}{through}: {error}"
-        )
+        raise Unreachable(f"{deadline.request}: cannot connect to {self.configuration.host}{through}: {error}")
 
     def is_proxied(self) -> bool:
         return isinstance(self.rest_client.pool_manager, urllib3.ProxyManager)

@@ -87,9 +87,7 @@ def _fetch(name: str, spec: str, prefix: Path) -> None:
             fetcher.kill()
             fetcher.wait()
     if status != 0:
-        raise UsageError(
-            complaint or f"fetching {name} ended with status {status}; try again, or put it on PATH"
-        )
+        raise UsageError(complaint or f"fetching {name} ended with status {status}; try again, or put it on PATH")
 
 
 def _cache_folder() -> Path:

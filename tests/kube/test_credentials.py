@@ -26,9 +26,7 @@ class Plugin:
     def __init__(self, folder, script="cat reply"):
         self._folder = folder
         (folder / "runs").touch()
-        self.user = {
-            "exec": {"apiVersion": EXEC_API, "command": "sh", "args": ["-c", f"echo >>runs; {script}"]}
-        }
+        self.user = {"exec": {"apiVersion": EXEC_API, "command": "sh", "args": ["-c", f"echo >>runs; {script}"]}}
 
     def give(self, lifetime=None, **status):
         if lifetime is not None:
@@ -41,9 +39,7 @@ class Plugin:
         return len((self._folder / "runs").read_text())
 
 
-def test_a_rotated_token_file_is_picked_up_before_the_old_token_fails(
-    client_with, cluster, tmp_path, monkeypatch
-):
+def test_a_rotated_token_file_is_picked_up_before_the_old_token_fails(client_with, cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(credentials, "REREAD_INTERVAL", 0.1)
     (tmp_path / "token").write_text(token_of(cluster, "alice") + "\n")
     client = client_with(user={"tokenFile": "token"})
@@ -148,9 +144,7 @@ def test_a_guard_ends_the_wait_for_a_stuck_plugin(client_with, tmp_path):
     plugin = Plugin(tmp_path, "until [ -e reply ]; do sleep 0.05; done")
     try:
         with pytest.raises(LeaseLost):
-            client_with(user=plugin.user).request(
-                "GET", DEFAULT_NAMESPACE, guard=guard_until(lambda: plugin.runs)
-            )
+            client_with(user=plugin.user).request("GET", DEFAULT_NAMESPACE, guard=guard_until(lambda: plugin.runs))
     finally:
         plugin.give()
 

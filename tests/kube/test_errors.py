@@ -26,9 +26,7 @@ def test_the_three_kinds_of_409_are_told_apart(client, namespace):
     def apply(manager):
         body = named("a", apiVersion="v1", kind="ConfigMap", data={"by": manager})
         query = {"fieldManager": manager}
-        return client.request(
-            "PATCH", path, query=query, body=body, content_type="application/apply-patch+yaml"
-        )
+        return client.request("PATCH", path, query=query, body=body, content_type="application/apply-patch+yaml")
 
     first = apply("first")
     with pytest.raises(errors.AlreadyExists):
@@ -70,9 +68,7 @@ def test_a_bad_patch_does_not_quote_secret_data(client, api, namespace, plural, 
     assert PASSWORD in unredacted.value.body
 
     with pytest.raises(errors.Invalid) as caught:
-        client.request(
-            "PATCH", f"{collection}/a", body=bad_patch, content_type=MERGE_PATCH, sensitive=sensitive
-        )
+        client.request("PATCH", f"{collection}/a", body=bad_patch, content_type=MERGE_PATCH, sensitive=sensitive)
     error = caught.value
     assert PASSWORD not in format_traceback(error) + repr(error) + json.dumps(vars(error))
     assert error.__context__ is None and error.__cause__ is None

@@ -95,6 +95,4 @@ print("kubernetes" in sys.modules)
 connect(sys.argv[1], None).resource("v1", "Pod")
 print("kubernetes.client.models.v1_pod" in sys.modules)
 """
-    assert (
-        subprocess.check_output([sys.executable, "-c", program, cluster.kubeconfig]).split() == [b"False"] * 2
-    )
+    assert subprocess.check_output([sys.executable, "-c", program, cluster.kubeconfig]).split() == [b"False"] * 2

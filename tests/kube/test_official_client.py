@@ -35,9 +35,7 @@ def test_it_writes_reads_and_watches(client, namespace):
     v1.create_namespaced_config_map(namespace, named("a", data={"k": "v"}))
     assert v1.read_namespaced_config_map("a", namespace).data == {"k": "v"}
     assert (
-        next(Watch().stream(v1.list_namespaced_config_map, namespace, resource_version="0"))[
-            "object"
-        ].metadata.name
+        next(Watch().stream(v1.list_namespaced_config_map, namespace, resource_version="0"))["object"].metadata.name
         == "a"
     )
 
@@ -50,9 +48,7 @@ def test_exec_reaches_the_server_authenticated_and_leaves_the_client_usable(clie
         run_in_pod(v1, namespace)
     assert describe_error(caught.value) == "ApiException: 0 Handshake status 400 Bad Request"
     assert "host assigned" not in format_traceback(caught.value)
-    [event] = wait_for(
-        lambda: [e for e in cluster.audit_events() if f"{namespace}/pods/a/exec" in e["requestURI"]]
-    )
+    [event] = wait_for(lambda: [e for e in cluster.audit_events() if f"{namespace}/pods/a/exec" in e["requestURI"]])
     assert event["user"]["username"] == "admin"
     assert read_namespace(v1).kind == "Namespace"
 

@@ -241,9 +241,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def stream(self, pieces):
-        self._begin(
-            200, {"Content-Type": "application/json", "Transfer-Encoding": "chunked", "Connection": "close"}
-        )
+        self._begin(200, {"Content-Type": "application/json", "Transfer-Encoding": "chunked", "Connection": "close"})
         for piece in pieces:
             self.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece))
         self.wfile.write(b"0\r\n\r\n")
