@@ -1,0 +1,110 @@
+"""From a Redis URL to a connection that is safe for the queue's scripts."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from redis import ConnectionPool, Redis
+from redis.backoff import NoBackoff
+from redis.connection import parse_url
+from redis.retry import Retry
+from redis.sentinel import Sentinel
+
+from kuberq._usage import UsageError, suggest
+
+_SCHEMES = ("redis", "rediss", "unix", "redis+sentinel", "rediss+sentinel")
+_TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs", "ssl_check_hostname"}
+_SENTINEL_OPTIONS = {"sentinel_username", "sentinel_password"}
+_OPTIONS = {"db", "host", "port", "path", "username", "password", "connection_class"}
+
+
+@dataclass(frozen=True)
+class RedisAddress:
+    """A checked Redis URL. It prints without its credentials."""
+
+    display: str
+    options: dict[str, Any] = field(repr=False)
+    sentinels: tuple[tuple[str, int], ...] = ()
+    service: str = ""
+
+    def __str__(self) -> str:
+        return self.display
+
+    def connect(self, *, timeout: float = 3.0) -> Redis:
+        """Makes no request yet."""
+        # redis-py would silently repeat a script whose reply was lost.
+        common: dict[str, Any] = {
+            "socket_timeout": timeout,
+            "socket_connect_timeout": timeout,
+            "retry": Retry(NoBackoff(), 0),
+            "protocol": 2,
+        }
+        options = dict(self.options)
+        if not self.sentinels:
+            return Redis.from_pool(ConnectionPool(max_connections=2**16, **common, **options))
+        login = {name.removeprefix("sentinel_"): options.pop(name) for name in _SENTINEL_OPTIONS & set(options)}
+        tls = {name: value for name, value in options.items() if name.startswith("ssl")}
+        sentinel: Any = Sentinel(self.sentinels, sentinel_kwargs=common | tls | login)
+        master: Redis = sentinel.master_for(self.service, max_connections=2**16, **common, **options)
+        return master
+
+
+def parse_redis_url(url: str, password: str | None = None) -> RedisAddress:
+    """`password` is used if the URL has none. No error quotes the URL, since any part may be a password."""
+    scheme, separator, rest = url.strip().partition("://")
+    if not separator or scheme not in _SCHEMES:
+        raise _malformed(f"it must start with one of {', '.join(f'{name}://' for name in _SCHEMES)}")
+    try:
+        address = _parse_sentinel(scheme, rest) if scheme.endswith("+sentinel") else _parse_direct(scheme, rest)
+    except ValueError:
+        raise _malformed("its host, port or database is not valid") from None
+    if password:
+        address.options.setdefault("password", password)
+    return address
+
+
+def _parse_direct(scheme: str, rest: str) -> RedisAddress:
+    parts = urlsplit(f"{scheme}://{rest}")
+    options = _checked_options(f"{scheme}://{rest}", set())
+    if scheme == "unix":
+        if not parts.path:
+            raise ValueError
+        return RedisAddress(f"unix://{parts.path}", options)
+    if not parts.hostname or parts.fragment or not re.fullmatch(r"/?[0-9]*", parts.path):
+        raise ValueError
+    return RedisAddress(f"{scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}", options)
+
+
+def _parse_sentinel(scheme: str, rest: str) -> RedisAddress:
+    match = re.fullmatch(r"([^/?#]*@)?([^/?#@]+)/([^/?#@]+)(/[0-9]*)?(\?[^#]*)?", rest)
+    if not match:
+        raise _malformed(f"with Sentinel its form is {scheme}://HOST:PORT,HOST:PORT/SERVICE[/DB]")
+    login, hosts, service, db, query = match.groups("")
+    plain_scheme = scheme.removesuffix("+sentinel")
+    options = _checked_options(f"{plain_scheme}://{login}master{db}{query}", _SENTINEL_OPTIONS)
+    del options["host"]
+    if options.pop("connection_class", None):
+        options["ssl"] = True
+    addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
+    if not all(address.hostname for address in addresses):
+        raise ValueError
+    sentinels = tuple((str(address.hostname), address.port or 26379) for address in addresses)
+    return RedisAddress(f"{scheme}://{hosts}/{service}{db}", options, sentinels, service)
+
+
+def _checked_options(url: str, extra: set[str]) -> dict[str, Any]:
+    options: dict[str, Any] = dict(parse_url(url))  # type: ignore[no-untyped-call]
+    if "@" in urlsplit(url).query and "password" not in "".join(options):
+        raise ValueError  # a "?" in the password cut the URL short
+    allowed = {"db", "username", "password"} | extra | (_TLS_OPTIONS if url.startswith("rediss:") else set())
+    for name in options.keys() - allowed - _OPTIONS:
+        raise _malformed(f"it has an option that does not apply; {suggest(name, allowed)}")
+    return options
+
+
+def _malformed(why: str) -> UsageError:
+    return UsageError(
+        f"the Redis URL is malformed: {why}. Write it like redis://:PASSWORD@HOST:6379/0, "
+        "with special characters in the password percent-encoded"
+    )

@@ -1,0 +1,27 @@
+-- Redis's clock, read once, so that a script happens at one instant.
+
+local TIME = redis.call('TIME')
+local NOW = TIME[1] + TIME[2] / 1e6
+
+local function civil_date(days)
+  -- Years are counted from 1 March, which puts the leap day last.
+  local since_year_zero = days + 719468
+  local era, day_of_era = math.floor(since_year_zero / 146097), since_year_zero % 146097
+  local leap_days = math.floor(day_of_era / 1460) - math.floor(day_of_era / 36524) + math.floor(day_of_era / 146096)
+  local year = math.floor((day_of_era - leap_days) / 365)
+  local day_of_year = day_of_era - (365 * year + math.floor(year / 4) - math.floor(year / 100))
+  local month = math.floor((5 * day_of_year + 2) / 153)
+  local day = day_of_year - math.floor((153 * month + 2) / 5) + 1
+  if month >= 10 then return era * 400 + year + 1, month - 9, day end
+  return era * 400 + year, month + 3, day
+end
+
+local function rq_timestamp(seconds, microseconds)
+  local year, month, day = civil_date(math.floor(seconds / 86400))
+  return string.format('%04d-%02d-%02dT%02d:%02d:%02d.%06dZ', year, month, day,
+    math.floor(seconds / 3600) % 24, math.floor(seconds / 60) % 60, seconds % 60, microseconds)
+end
+
+-- Redis formats a Lua number slowly, so the two forms that go into every job are made once.
+local NOW_TEXT = string.format('%.6f', NOW)
+local TIMESTAMP = rq_timestamp(tonumber(TIME[1]), tonumber(TIME[2]))

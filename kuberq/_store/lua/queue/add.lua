@@ -1,0 +1,40 @@
+-- uses: queue/states
+-- Add: the key runs soon. It waits at most once, and any number of adds during a run give one more run.
+-- `cause` optionally names the object whose change led here.
+
+local function add(controller, key, lane, reason, cause)
+  local id = job_id(controller, key)
+  local job = job_key(id)
+  local status, queue, again, old_cause = unpack(redis.call('HMGET', job, 'status', 'origin', 'again', 'cause'))
+
+  if status == 'started' then
+    if again == 'fresh' or again == lane then return end
+    if not again then count(controller, 'adds') end
+    redis.call('HSET', job, 'again', lane, 'again_reason', reason)
+  elseif status == 'queued' then
+    if lane == 'background' or queue == controller then return end
+    leave_queued(controller, queue)
+    redis.call('HSET', job, 'origin', controller, 'reason', reason, 'enqueued_at', TIMESTAMP)
+    push(controller, id, controller)
+  else
+    if status == 'scheduled' then
+      redis.call('ZREM', scheduled_key(controller), id)
+    elseif status == 'failed' then
+      leave_parked(controller, id)
+    else
+      create_job(id, key)
+    end
+    enter_queued(controller, id, lane, reason)
+    count(controller, 'adds')
+  end
+
+  if cause then
+    redis.call('HSET', job, 'cause', cause)
+  elseif old_cause then
+    redis.call('HDEL', job, 'cause')
+  end
+end
+
+local function add_all(controller, keys, lane, reason)
+  for _, key in ipairs(keys) do add(controller, key, lane, reason) end
+end

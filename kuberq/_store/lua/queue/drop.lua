@@ -1,0 +1,22 @@
+-- uses: queue/states
+-- Drop: make a waiting, scheduled or parked key idle, until its next event. A running key is left alone.
+
+local function drop(controller, key)
+  local id = job_id(controller, key)
+  local status, queue = unpack(redis.call('HMGET', job_key(id), 'status', 'origin'))
+  if not status or status == 'started' then return false end
+  if status == 'queued' then leave_queued(controller, queue) end
+  redis.call('ZREM', scheduled_key(controller), id)
+  redis.call('ZREM', failed_key(controller), id)
+  redis.call('DEL', job_key(id), results_key(id))
+  return true
+end
+
+-- Returns how many keys were dropped.
+local function drop_all(controller, keys)
+  local dropped = 0
+  for _, key in ipairs(keys) do
+    if drop(controller, key) then dropped = dropped + 1 end
+  end
+  return dropped
+end

@@ -1,0 +1,15 @@
+-- uses: queue/add queue/refuse
+-- Turn inbox jobs into adds. Whoever takes a job off the list deals with it, so it counts once.
+
+local function accept(requests)
+  for _, request in ipairs(requests) do
+    if redis.call('LREM', list_key(INBOX), 1, request.id) == 1 then
+      if not request.refusal then
+        redis.call('DEL', job_key(request.id))
+        add(request.controller, request.key, 'fresh', 'requested')
+      elseif redis.call('HGET', job_key(request.id), 'origin') == INBOX then
+        refuse(request.id, request.refusal)
+      end
+    end
+  end
+end

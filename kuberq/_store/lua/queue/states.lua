@@ -1,0 +1,62 @@
+-- uses: layout clock tally
+-- A key's state is the status of its RQ job: none (idle), queued, started, scheduled or failed (parked).
+-- These functions enter and leave states. The operations beside this file decide when.
+
+-- Workers never read this. It is short and constant so that Redis keeps the hash in its compact form.
+local JOB_DATA = '["kuberq.sync",null,[],{}]'
+
+local function create_job(id, key)
+  redis.call('HSET', job_key(id), 'data', JOB_DATA, 'description', key, 'created_at', TIMESTAMP)
+end
+
+local function push(controller, id, queue, command)
+  -- A worker sleeps only after finding a list empty, so only the first entry has to wake it.
+  if redis.call(command or 'RPUSH', list_key(queue), id) == 1 then
+    notify(controller_key(controller, 'wake'))
+    redis.call('SADD', 'rq:queues', list_key(queue))
+  end
+end
+
+local function enter_queued(controller, id, lane, reason)
+  local queue = queue_of(controller, lane)
+  redis.call('HSET', job_key(id), 'status', 'queued', 'origin', queue, 'reason', reason,
+    'enqueued_at', TIMESTAMP, 'since', NOW_TEXT)
+  push(controller, id, queue)
+end
+
+local function enter_scheduled(controller, id, due, reason)
+  redis.call('HSET', job_key(id), 'status', 'scheduled', 'origin', controller, 'reason', reason, 'since', NOW_TEXT)
+  redis.call('ZADD', scheduled_key(controller), due, id)
+  if redis.call('ZRANGE', scheduled_key(controller), 0, 0)[1] == id then notify(SCHEDULER_CHANNEL) end
+end
+
+-- `rq_error` is the traceback as RQ's result stream encodes it.
+local function enter_parked(controller, id, rq_error)
+  redis.call('HSET', job_key(id), 'status', 'failed', 'origin', controller, 'ended_at', TIMESTAMP, 'since', NOW_TEXT)
+  -- RQ's clean-up drops the entries whose score has passed.
+  redis.call('ZADD', failed_key(controller), '+inf', id)
+  redis.call('XADD', results_key(id), 'MAXLEN', 1, '*', 'type', 2, 'exc_string', rq_error)
+end
+
+-- A key that leaves the parked state gets all its retries again.
+local function leave_parked(controller, id)
+  redis.call('ZREM', failed_key(controller), id)
+  redis.call('DEL', results_key(id))
+  redis.call('HDEL', job_key(id), 'failures', 'ended_at')
+end
+
+-- LREM is linear, so the list entry stays behind and `get` skips it. The count keeps lengths exact.
+local function leave_queued(controller, queue)
+  count(controller, 'stale:' .. queue)
+end
+
+-- `execution` is "job id:lease token", which is how RQ's started registry names a run.
+local function leave_started(controller, execution)
+  redis.call('ZREM', started_key(controller), execution)
+  redis.call('ZREM', controller_key(controller, 'leases'), execution)
+end
+
+local function holds_lease(controller, execution)
+  local deadline = redis.call('ZSCORE', controller_key(controller, 'leases'), execution)
+  return deadline and tonumber(deadline) > NOW
+end

@@ -1,0 +1,60 @@
+-- uses: queue/add queue/done queue/fan_out
+-- The scheduler's step: queue the keys that are due, recover those of dead workers, and advance fan-outs.
+-- Any number of schedulers can run it at once.
+
+local TICK_BUDGET = 250 -- keys a step, which keeps it to a few milliseconds
+
+local function promote_due(controller, limit, lateness)
+  local due = redis.call('ZRANGE', scheduled_key(controller), '-inf', NOW_TEXT, 'BYSCORE', 'LIMIT', 0, limit, 'WITHSCORES')
+  for index = 1, #due, 2 do
+    local id = due[index]
+    local status, reason = unpack(redis.call('HMGET', job_key(id), 'status', 'reason'))
+    if status == 'scheduled' then
+      enter_queued(controller, id, 'fresh', reason or 'timer')
+      count(controller, 'adds')
+    elseif not status then
+      add(controller, key_of(controller, id), 'fresh', 'recovered')
+    end
+    lateness[#lateness + 1] = NOW - due[index + 1]
+  end
+  if #due > 0 then redis.call('ZREMRANGEBYRANK', scheduled_key(controller), 0, #due / 2 - 1) end
+end
+
+local function recover_leases(controller, backoff, limit, recovered)
+  local expired = redis.call('ZRANGE', controller_key(controller, 'leases'), '-inf', NOW_TEXT, 'BYSCORE', 'LIMIT', 0, limit)
+  for _, execution in ipairs(expired) do
+    local id = string.match(execution, '^[^:]*')
+    local worker = redis.call('HGET', job_key(id), 'worker_name') or 'unknown'
+    local result = { outcome = 'lost', error = 'the lease ran out on worker ' .. worker }
+    if end_run(controller, execution, result, backoff) == 'lost' then
+      -- A stock tool deleted the job under its run.
+      add(controller, key_of(controller, id), 'fresh', 'recovered')
+    end
+    recovered[#recovered + 1] = { controller, key_of(controller, id), worker }
+  end
+end
+
+local function first_score(key)
+  return tonumber(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]) or math.huge
+end
+
+-- `idle` in the reply is how long there is nothing to do, at most `longest`.
+local function tick(longest)
+  local reply, next_due = { lateness = {}, recovered = {} }, NOW + longest
+  local controllers = redis.call('HGETALL', CONTROLLERS)
+  local share = math.max(math.floor(TICK_BUDGET / math.max(#controllers / 2, 1)), 10)
+  for index = 1, #controllers, 2 do
+    local controller, lateness = controllers[index], {}
+    promote_due(controller, share, lateness)
+    if #lateness > 0 then reply.lateness[controller] = lateness end
+    local leases = controller_key(controller, 'leases')
+    if first_score(leases) <= NOW then
+      recover_leases(controller, cjson.decode(controllers[index + 1]).backoff, math.ceil(share / 4), reply.recovered)
+    end
+    next_due = math.min(next_due, first_score(scheduled_key(controller)), first_score(leases))
+  end
+  if advance_fan_out(TICK_BUDGET) then next_due = NOW end
+  reply.idle = math.max(next_due - NOW, 0)
+  reply.inbox = redis.call('LLEN', list_key(INBOX))
+  return reply
+end

@@ -1,0 +1,29 @@
+-- uses: layout clock
+-- Take or renew the lease of each watch that is free, and publish its health. Returns which ones are held.
+
+local function hold(watches, lease)
+  local held = {}
+  for index, watch in ipairs(watches) do
+    local state = watch_key(watch.id, 'state')
+    local holder, deadline = unpack(redis.call('HMGET', state, 'holder', 'deadline'))
+    held[index] = holder == watch.holder or (tonumber(deadline) or 0) <= NOW
+    if held[index] then
+      redis.call('HSET', state, 'holder', watch.holder, 'deadline', NOW + lease, 'problem', watch.problem,
+        'controller', watch.controller, 'kind', watch.kind, 'namespace', watch.namespace, 'label', watch.label)
+      if holder ~= watch.holder then redis.call('HSET', state, 'held_since', NOW_TEXT) end
+      redis.call('SADD', WATCHES, watch.id)
+      if watch.primary then redis.call('SADD', controller_key(watch.controller, 'watches'), watch.id) end
+    end
+  end
+  return held
+end
+
+-- A watcher that stops hands over at once.
+local function let_go(watches)
+  for _, watch in ipairs(watches) do
+    local state = watch_key(watch.id, 'state')
+    if redis.call('HGET', state, 'holder') == watch.holder then
+      redis.call('HSET', state, 'holder', '', 'deadline', NOW_TEXT)
+    end
+  end
+end

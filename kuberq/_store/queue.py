@@ -1,0 +1,194 @@
+"""The work queue. Each operation is one atomic script in `lua/queue/`, and is safe to repeat.
+
+- A key waits at most once, and runs under one lease at a time.
+- Any number of adds during a run give exactly one more run.
+- A key has one timer. An add runs it now, and that run's result replaces the timer.
+- A key whose lease runs out runs again, and the worker that lost it cannot finish it.
+"""
+
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from itertools import islice
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
+
+from redis import Redis
+
+from kuberq._json import Json
+
+from . import layout
+from .policy import Policy
+from .scripts import Script
+
+Lane = Literal["fresh", "background"]
+Outcome = Literal["synced", "gone", "waiting", "conflict", "failed", "parked", "released"]
+
+_BATCH = 250
+
+# Whatever drains the queue must work when Redis is out of memory.
+_add = Script("queue/add", "add_all")
+_add_after = Script("queue/add_after", "add_all_after")
+_add_everything = Script("queue/fan_out", "add_everything")
+_drop = Script("queue/drop", "drop_all", flags="allow-oom")
+_exchange = Script("queue/exchange", "exchange", flags="allow-oom")
+_tick = Script("queue/tick", "tick", flags="allow-oom")
+_resync = Script("queue/resync", "resync")
+_repair = Script("queue/repair", "repair")
+
+
+class Claim(NamedTuple):
+    """A key that this worker has leased."""
+
+    controller: str
+    key: str
+    execution: str  # names this run and proves the lease
+    reason: str
+    waited: float
+    failures: int
+    tombstones: str | Literal[False]  # JSON: the kept fields of deleted objects, by uid
+    kept: str | Literal[False]  # the object's JSON, "" if there is none, False if the cache cannot tell
+
+
+class Write(TypedDict):
+    """What a run did to an object that a watch covers; see `lua/watch/own_writes.lua`."""
+
+    watch: str
+    key: str
+    own: NotRequired[list[str]]
+    made: NotRequired[str]
+    outdated: NotRequired[str]
+
+
+class Result(TypedDict):
+    """How a run ended; see `lua/queue/done.lua`."""
+
+    controller: str
+    execution: str
+    outcome: Outcome
+    after: NotRequired[float]
+    note: NotRequired[str]
+    error: NotRequired[str]
+    traceback: NotRequired[str]
+    rq_error: NotRequired[str]
+    wrote: NotRequired[bool]
+    writes: NotRequired[list[Write]]
+    buried: NotRequired[list[str]]
+
+
+def want(
+    controller: str,
+    member: str,
+    policy: Policy,
+    *,
+    caches: Sequence[str] = (),
+    own_caches: dict[str, str] | None = None,
+) -> Json:
+    """A worker's standing request for a controller's keys. The worker keeps its `running` up to date.
+
+    No key is handed out while one of `caches` is being filled. `own_caches` holds the controller's
+    own objects, by namespace.
+    """
+    return {
+        "controller": controller,
+        "member": member,
+        "running": 0,
+        "lease": policy.lease,
+        "backoff": asdict(policy.backoff),
+        "max_concurrent": 0 if policy.paused else policy.max_concurrent or False,
+        "caches": caches,
+        "own_caches": own_caches or {},
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class Exchanged:
+    finished: list[Literal["done", "hot", "lost"]]
+    renewed: list[bool]
+    claims: list[Claim]
+    joined: bool  # False: Redis does not know this worker, which must join before it gets keys
+    more: bool  # the script stopped early, and should be called again at once
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    idle: float  # seconds until something is due
+    lateness: dict[str, list[float]]  # of the timers that fired, by controller
+    recovered: list[tuple[str, str, str]]  # controller, key, and the worker that lost it
+    inbox: int
+
+
+class Queue:
+    def __init__(self, redis: Redis) -> None:
+        self._redis = redis
+
+    def add(self, controller: str, keys: Iterable[str], *, lane: Lane = "fresh", reason: str = "requested") -> None:
+        for batch in batches(keys):
+            _add(self._redis, controller, batch, lane, reason)
+
+    def add_after(self, controller: str, keys: Iterable[str], delay: float) -> None:
+        for batch in batches(keys):
+            _add_after(self._redis, controller, batch, delay, "requested")
+
+    def add_everything(self, controller: str, *, reason: str = "requested") -> int:
+        """Add every object that the watchers know, in the background lane. Returns how many that is."""
+        return int(_add_everything(self._redis, controller, reason))
+
+    def drop(self, controller: str, keys: Iterable[str]) -> int:
+        """Make keys idle until their next event, except those that are running. Returns how many."""
+        return sum(_drop(self._redis, controller, batch) for batch in batches(keys))
+
+    def pause(self, controller: str) -> None:
+        self._redis.sadd(layout.PAUSED, controller)
+
+    def resume(self, controller: str) -> None:
+        self._redis.srem(layout.PAUSED, controller)
+
+    def exchange(
+        self,
+        worker: str,
+        wants: Sequence[Json],
+        *,
+        results: Sequence[Result] = (),
+        renewals: Sequence[tuple[str, str]] = (),
+        slots: int = 0,
+    ) -> Exchanged:
+        """Finish `results`, renew each (controller, execution), and lease up to `slots` keys."""
+        reply = _exchange(self._redis, worker, secrets.token_hex(8), wants, results, renewals, slots)
+        claims = list(map(Claim._make, reply["claims"]))
+        return Exchanged(list(reply["finished"]), list(reply["renewed"]), claims, reply["joined"], reply["more"])
+
+    def tick(self, longest: float) -> Tick:
+        reply = _tick(self._redis, longest)
+        return Tick(reply["idle"], reply["lateness"], list(map(tuple, reply["recovered"])), reply["inbox"])
+
+    def resync(self, controller: str, job: str, due: int, next_due: int) -> bool:
+        """Start the periodic resync that was due, unless another scheduler has."""
+        return bool(_resync(self._redis, controller, layout.RESYNCS, job, due, next_due))
+
+    def repair(self, cursor: str, batch: int = 200) -> tuple[str, list[tuple[str, str]]]:
+        """One step of the sweep, from cursor "0" round to "0". Also returns what it repaired."""
+        cursor, repaired = _repair(self._redis, cursor, batch)
+        return cursor, list(map(tuple, repaired))
+
+    def bring_forward(self, controller: str, seconds: float) -> None:
+        """Make every timer due that much sooner, which is how tests move the clock."""
+        timers = layout.scheduled_key(controller)
+        entries: Any = self._redis.zrange(timers, 0, -1)
+        with self._redis.pipeline() as pipeline:
+            for id in entries:
+                pipeline.zadd(timers, {id: -seconds}, xx=True, incr=True)
+            pipeline.delete(layout.controller_key(controller, "bucket"))
+            pipeline.publish(layout.SCHEDULER_CHANNEL, "")
+            pipeline.execute()
+
+    def now(self) -> float:
+        """Redis's clock, which times everything in the queue."""
+        time: Any = self._redis.time()
+        return float(time[0] + time[1] / 1e6)
+
+
+def batches(items: Iterable[str]) -> Iterator[list[str]]:
+    """Pieces small enough that no script holds Redis up."""
+    iterator = iter(items)
+    while batch := list(islice(iterator, _BATCH)):
+        yield batch

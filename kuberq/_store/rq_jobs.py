@@ -1,0 +1,35 @@
+"""The parts of RQ's job format that are made in Python."""
+
+import zlib
+from base64 import b64encode
+from collections.abc import Iterable
+from typing import Any
+
+from redis.client import Pipeline
+from rq.executions import WORKER_EXECUTIONS_KEY_TEMPLATE, Execution
+from rq.job import Job
+from rq.serializers import JSONSerializer
+
+
+class JsonJob(Job):
+    """A job that is JSON whichever serializer it is given, since rq-scheduler gives none and RQ then pickles."""
+
+    def __init__(self, id: str | None = None, connection: Any = None, serializer: Any = None) -> None:
+        super().__init__(id, connection=connection, serializer=JSONSerializer)
+
+
+def encode_error(traceback: str) -> str:
+    """A traceback as RQ's result stream holds it."""
+    return b64encode(zlib.compress(traceback.encode())).decode()
+
+
+def publish_executions(pipeline: Pipeline, worker: str, executions: Iterable[str], ttl: int) -> None:
+    """Tell RQ's readers what a worker runs. Done at each heartbeat, since short syncs would pay dearly for it."""
+    executions_key = WORKER_EXECUTIONS_KEY_TEMPLATE.format(worker)
+    pipeline.delete(executions_key)
+    for composite_key in executions:
+        execution = Execution.from_composite_key(composite_key, pipeline)
+        execution.worker_name = worker
+        execution.save(ttl, pipeline=pipeline)
+        pipeline.sadd(executions_key, composite_key)
+    pipeline.expire(executions_key, ttl)

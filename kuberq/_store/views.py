@@ -1,0 +1,122 @@
+"""Looking at the queue. Nothing here writes, and nothing is decoded as anything but text and numbers."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from redis import Redis
+
+from . import layout
+
+State = Literal["idle", "queued", "running", "scheduled", "parked"]
+
+_STATES: dict[str, State] = {"queued": "queued", "started": "running", "scheduled": "scheduled", "failed": "parked"}
+
+
+@dataclass(frozen=True)
+class KeyView:
+    """Times are Unix times on Redis's clock."""
+
+    controller: str
+    key: str
+    state: State
+    lane: str | None  # while queued or running
+    reason: str | None
+    cause: str | None  # the object whose change woke it, if the reason is `related`
+    since: float | None  # when it entered this state
+    due: float | None
+    worker: str | None
+    runs_again: bool  # it was added during its run
+    failures: int
+    setbacks: int  # conflicts and lost leases, which back off but never park
+    error: str | None
+    traceback: str | None
+    note: str | None  # from StillWaiting
+
+
+@dataclass(frozen=True)
+class Counts:
+    fresh: int
+    background: int
+    running: int
+    scheduled: int
+    parked: int
+    totals: dict[str, int]  # since Redis was last empty: adds, retries, started, and one for each outcome
+
+    @property
+    def queued(self) -> int:
+        return self.fresh + self.background
+
+
+def view_keys(redis: Redis, controller: str, keys: list[str]) -> list[KeyView]:
+    with redis.pipeline() as pipeline:
+        for key in keys:
+            id = layout.job_id(controller, key)
+            pipeline.hgetall(layout.job_key(id))
+            pipeline.zscore(layout.scheduled_key(controller), id)
+        replies = pipeline.execute()
+    return [_view(controller, *each) for each in zip(keys, replies[::2], replies[1::2], strict=True)]
+
+
+def view_key(redis: Redis, controller: str, key: str) -> KeyView:
+    return view_keys(redis, controller, [key])[0]
+
+
+def keys_in(
+    redis: Redis,
+    controller: str,
+    place: Literal["fresh", "background", "running", "scheduled", "parked"],
+    start: int = 0,
+    count: int | None = None,
+) -> list[str]:
+    """Keys in the order of their list or registry. A lane may still name keys that have left it."""
+    end = -1 if count is None else start + count - 1
+    entries: Any
+    if place in ("fresh", "background"):
+        queue = controller if place == "fresh" else layout.background_queue(controller)
+        entries = redis.lrange(layout.list_key(queue), start, end)
+    else:
+        registry = {"running": layout.started_key, "scheduled": layout.scheduled_key, "parked": layout.failed_key}
+        entries = redis.zrange(registry[place](controller), start, end)
+    parsed = (layout.parse_job_id(entry.decode(errors="replace").partition(":")[0]) for entry in entries)
+    return list(dict.fromkeys(each[1] for each in parsed if each and each[0] == controller))
+
+
+def count_keys(redis: Redis, controller: str) -> Counts:
+    background = layout.background_queue(controller)
+    with redis.pipeline() as pipeline:
+        pipeline.llen(layout.list_key(controller))
+        pipeline.llen(layout.list_key(background))
+        for registry in (layout.started_key, layout.scheduled_key, layout.failed_key):
+            pipeline.zcard(registry(controller))
+        pipeline.hgetall(layout.controller_key(controller, "counts"))
+        fresh_entries, background_entries, running, scheduled, parked, stored = pipeline.execute()
+    totals = {name.decode(): int(value) for name, value in stored.items()}
+
+    def waiting(entries: int, queue: str) -> int:
+        return max(entries - max(totals.pop(f"stale:{queue}", 0), 0), 0)
+
+    lanes = waiting(fresh_entries, controller), waiting(background_entries, background)
+    return Counts(*lanes, running, scheduled, parked, totals)
+
+
+def _view(controller: str, key: str, stored: dict[bytes, bytes], due: float | None) -> KeyView:
+    job = {name.decode(errors="replace"): value.decode(errors="replace") for name, value in stored.items()}
+    state = _STATES.get(job.get("status", ""), "idle")
+    lane = "fresh" if job.get("origin") == controller else "background"
+    return KeyView(
+        controller=controller,
+        key=key,
+        state=state,
+        lane=lane if state in ("queued", "running") else None,
+        reason=job.get("reason"),
+        cause=job.get("cause") if "related" in (job.get("reason"), job.get("again_reason")) else None,
+        since=float(job["since"]) if "since" in job else None,
+        due=due,
+        worker=job.get("worker_name") or None,
+        runs_again="again" in job,
+        failures=int(job.get("failures", 0)),
+        setbacks=int(job.get("setbacks", 0)),
+        error=job.get("error"),
+        traceback=job.get("exc_info") or None,
+        note=job.get("note"),
+    )
