@@ -1,0 +1,1 @@
+"""The classes behind the public names in `kuberq`."""

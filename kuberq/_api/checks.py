@@ -1,0 +1,76 @@
+"""Catches mistakes in a controller's declarations, at the line where they are made."""
+
+import inspect
+import os
+import re
+import sys
+from collections.abc import Iterable
+from types import FrameType
+from typing import Any
+
+from kuberq._model.declarations import DeclarationError
+
+_HERE = os.path.dirname(__file__)
+_API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?v[a-z0-9]+")
+
+
+def caller() -> FrameType:
+    """The nearest frame of the user's code."""
+    frame = sys._getframe()
+    while frame.f_back and (
+        os.path.dirname(frame.f_code.co_filename) == _HERE or frame.f_globals.get("__name__") == "typing"
+    ):
+        frame = frame.f_back
+    return frame
+
+
+def location() -> str:
+    frame = caller()
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def require(holds: object, mistake: str) -> None:
+    if not holds:
+        raise DeclarationError(location(), mistake)
+
+
+def check_name(name: object, what: str) -> None:
+    require(
+        isinstance(name, str) and re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name),
+        f"{name!r} cannot name {what}; use up to 63 lower-case letters, digits and '-'",
+    )
+
+
+def check_kind(api_version: object, kind: object) -> None:
+    require(
+        isinstance(api_version, str) and _API_VERSION.fullmatch(api_version),
+        f"{api_version!r} is not an apiVersion; write it like 'v1' or 'example.com/v1'",
+    )
+    require(
+        isinstance(kind, str) and re.fullmatch(r"[A-Z][A-Za-z0-9-]*", kind),
+        f"{kind!r} is not a kind; write it as in a manifest, like 'ConfigMap'",
+    )
+
+
+def check_function(function: Any, role: str, *parameters: str, may_yield: bool = False) -> None:
+    require(callable(function), f"{role} must be a function, not {function!r}")
+    name = getattr(function, "__name__", "it")
+    require(
+        not (inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)),
+        f"{role} cannot be `async def`: kuberq runs plain functions, several at once on threads. "
+        f"Make {name} a plain `def`, and call asyncio.run() inside it if you need async libraries",
+    )
+    require(may_yield or not inspect.isgeneratorfunction(function), f"{role} cannot yield; return instead")
+    try:
+        inspect.signature(function).bind(*parameters)
+    except TypeError:
+        require(False, f"{role} has the wrong parameters; write it as def {name}({', '.join(parameters)})")
+    except ValueError:
+        pass  # a builtin that does not tell its signature
+
+
+def strings(value: str | Iterable[str], what: str) -> tuple[str, ...]:
+    """One string is taken as itself, and not as its characters."""
+    items = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    require(all(isinstance(item, str) for item in items), f"{what} must be a list of strings")
+    return items

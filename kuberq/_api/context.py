@@ -1,0 +1,203 @@
+"""What a sync can do."""
+
+import builtins
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Generic, Literal
+
+from typing_extensions import TypeVar
+
+from kuberq._durations import Duration, to_seconds
+from kuberq._model.selectors import Selector
+
+from .links import Links
+from .object import Object
+from .targets import Indexed
+
+if TYPE_CHECKING:
+    from kuberq._sync.run import Run
+
+OptionsT = TypeVar("OptionsT", default=Any)
+
+
+class Context(Generic[OptionsT]):
+    """One run's access to the cluster and the queue. Once its lease has ended, every call raises `LeaseLost`.
+
+    Requests that fail raise the errors in `kuberq.errors`. A `Conflict` that escapes the sync is a quiet retry.
+    `Context[Options]` gives `ctx.options` its type.
+    """
+
+    __slots__ = ("_run",)
+
+    def __init__(self, run: "Run") -> None:
+        """kuberq makes contexts; tests get theirs by running the controller with `kuberq.testing`."""
+        self._run = run
+
+    # This run
+
+    @property
+    def key(self) -> str:
+        return self._run.claim.key
+
+    @property
+    def reason(self) -> str:
+        """Why the key was queued: changed, listed, deleted, related, timer, retry, resync, requested, recovered.
+
+        Several causes can merge into one run, so use it for logs and never to skip work.
+        """
+        return self._run.claim.reason
+
+    @property
+    def attempt(self) -> int:
+        """1, plus the failures since this key last succeeded."""
+        return self._run.claim.failures + 1
+
+    @property
+    def options(self) -> OptionsT:
+        options: OptionsT = self._run.host.plan.options
+        return options
+
+    @property
+    def state(self) -> Any:
+        """What the start-up hook returned. All of this worker's threads share it."""
+        return self._run.host.state
+
+    @property
+    def dry_run(self) -> bool:
+        """Whether `--dry-run` is on. kuberq holds back its own writes; any other side effect is yours to skip."""
+        return self._run.host.dry_run
+
+    @property
+    def log(self) -> logging.LoggerAdapter[logging.Logger]:
+        """A logger whose lines carry the controller and the key."""
+        return self._run.log
+
+    def now(self) -> datetime:
+        """The time, in UTC. Unlike `datetime.now`, tests can move it."""
+        return self._run.host.now()
+
+    def check_lease(self) -> None:
+        """Raise `LeaseLost` if this run may no longer act. Call it between the steps of long work."""
+        self._run.check()
+
+    def sleep(self, duration: Duration) -> None:
+        """Wait, or raise `LeaseLost` as soon as this run may no longer act."""
+        self._run.sleep(to_seconds(duration))
+
+    # Reading
+
+    def get(self, api_version: str, kind: str, name: str, *, namespace: str | None = None) -> Object | None:
+        """Read an object live, or None if there is none. `namespace` defaults to that of this run's object."""
+        return self._run.reads.get((api_version, kind), name, namespace)
+
+    def list(
+        self,
+        api_version: str,
+        kind: str,
+        *,
+        namespace: str | None = None,
+        labels: Selector | None = None,
+        fields: Selector | None = None,
+    ) -> builtins.list[Object]:
+        """List objects live, in one namespace or in all that kuberq was started for."""
+        return self._run.reads.list((api_version, kind), namespace, labels, fields)
+
+    def get_cached(self, api_version: str, kind: str, name: str, *, namespace: str | None = None) -> Object | None:
+        """Like `get`, from the kept fields of a kind that is watched with `keep`. It sees earlier syncs' writes."""
+        return self._run.reads.get_cached((api_version, kind), name, namespace)
+
+    def list_cached(
+        self, api_version: str, kind: str, index: Indexed | None = None, *, namespace: str | None = None
+    ) -> builtins.list[Object]:
+        """The kept objects of a kind, or those with an index value, sorted by key. It may lag behind writes.
+
+        While the cache is being filled, this raises `StillWaiting`.
+        """
+        return self._run.reads.list_cached((api_version, kind), index, namespace)
+
+    # Writing
+
+    def apply(
+        self, manifest: Mapping[str, Any], *, owned: bool = True, adopt: bool = False, force: bool = True
+    ) -> Object:
+        """Make an object match `manifest`, by server-side apply. Fields left out since last time are removed.
+
+        Args:
+            owned: Make this run's object its controlling owner. That cannot cross namespaces.
+            adopt: Take over an existing object that is not ours, where otherwise `OwnershipError` is raised.
+            force: Take back fields that someone else has changed. If False, that raises `FieldConflict`.
+        """
+        return self._run.writes.apply(manifest, owned=owned, adopt=adopt, force=force)
+
+    def create(self, manifest: Mapping[str, Any], *, owned: bool = True) -> Object:
+        """Create an object, or raise `AlreadyExists`. The namespace and `owned` are as for `apply`."""
+        return self._run.writes.create(manifest, owned=owned)
+
+    def patch(
+        self,
+        obj: Mapping[str, Any],
+        patch: Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        *,
+        subresource: str | None = None,
+        if_unchanged: bool = True,
+    ) -> Object:
+        """Send a JSON merge patch (a dict, where None removes a field) or a JSON patch (a list).
+
+        If `obj` has changed since it was read, this raises `Conflict`, unless `if_unchanged` is False.
+        `obj` can also be just `apiVersion`, `kind` and `metadata.name`, to patch whatever is there.
+        """
+        return self._run.writes.patch(obj, patch, subresource=subresource, if_unchanged=if_unchanged)
+
+    def delete(
+        self,
+        obj: Mapping[str, Any],
+        *,
+        if_unchanged: bool = True,
+        propagation: Literal["Background", "Foreground", "Orphan"] = "Background",
+    ) -> bool:
+        """Delete an object, under the same conditions as `patch`. Returns False if it was gone already."""
+        return self._run.writes.delete(obj, if_unchanged=if_unchanged, propagation=propagation)
+
+    @property
+    def api_client(self) -> Any:
+        """An official `kubernetes.client.ApiClient`, authenticated and under this run's lease."""
+        return self._run.api_client
+
+    # This run's object
+
+    def patch_status(self, patch: Mapping[str, Any]) -> None:
+        """Merge `patch` into the status; None removes a field.
+
+        All status changes go out as one write when the sync ends, also if it raises, and only if they change it.
+        """
+        self._run.status.merge(patch)
+
+    def set_condition(self, type: str, status: bool | None, *, reason: str, message: str = "") -> None:
+        """Set a standard condition; None is Unknown. Its transition time moves only when its status does."""
+        self._run.status.set_condition(type, status, reason, message)
+
+    def remove_condition(self, type: str) -> None:
+        self._run.status.remove_condition(type)
+
+    def event(self, reason: str, message: str, *, warning: bool = False) -> None:
+        """Post a Kubernetes Event on the object. A repeat raises its count. A failure to post is only logged."""
+        self._run.post_event(reason, message, warning=warning)
+
+    # Other keys
+
+    def enqueue(self, key: str, *, after: Duration = 0, controller: str | None = None) -> None:
+        """Ask for a sync of a key, of this controller or another."""
+        self._run.enqueue(controller, key, to_seconds(after))
+
+    def set_links(self, targets: Iterable[str]) -> None:
+        """Record in Redis which names this key relates to, in place of those recorded before.
+
+        `Links` looks them up both ways, and `Controller.follows` is woken by them. They go when the object does.
+        """
+        self._run.set_links(targets)
+
+    def links(self, controller: str) -> Links:
+        """The links of a controller that shares this Redis."""
+        self._run.check()
+        return Links(controller, self._run.host.redis)

@@ -1,0 +1,309 @@
+"""Declaring a controller."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from typing import Any, Generic, Literal
+
+from typing_extensions import TypeVar
+
+from kuberq._durations import Duration, to_seconds
+from kuberq._model.declarations import (
+    Declarations,
+    FinalizerDeclaration,
+    IndexDeclaration,
+    UseDeclaration,
+    WatchDeclaration,
+)
+from kuberq._model.selectors import Selector
+
+from .checks import caller, check_function, check_kind, check_name, location, require, strings
+from .context import Context, OptionsT
+from .object import Object
+from .results import Requeue
+from .targets import Targets
+
+_Sync = TypeVar("_Sync", bound=Callable[[Object, Context[Any]], Requeue | None])
+_Mapper = TypeVar("_Mapper", bound=Callable[[Object], Targets])
+_Indexer = TypeVar("_Indexer", bound=Callable[[Object], str | Iterable[str] | None])
+_Startup = TypeVar("_Startup", bound=Callable[[Any], object])
+
+_Paths = str | Iterable[str] | None
+
+
+class Controller(Generic[OptionsT]):
+    """Keeps the objects of one kind in the state that its sync function asks for.
+
+    Args:
+        name: Names its queues, metrics and options.
+        namespace: Watch this namespace alone. Like `labels` and `fields`, it may be a function of the options.
+        labels: A label selector, as kubectl takes it, or a dict.
+        fields: A field selector, likewise.
+        where: Only objects that pass this test are synced. It runs in the watcher, so keep it pure and quick.
+        changes: Wake a key only when one of these fields changes, such as `metadata.generation`.
+        keep: Keep these fields in Redis. A sync then gets only them, and costs no read.
+        options: A dataclass, whose fields users set with `--set NAME.OPTION=VALUE`.
+        status: False if it never writes status, so that `kuberq rbac` leaves that right out.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        api_version: str,
+        kind: str,
+        *,
+        namespace: str | Callable[[OptionsT], str | None] | None = None,
+        labels: Selector | Callable[[OptionsT], Selector | None] | None = None,
+        fields: Selector | Callable[[OptionsT], Selector | None] | None = None,
+        where: Callable[[Object], bool] | None = None,
+        changes: _Paths = None,
+        keep: _Paths = None,
+        options: type[OptionsT] | None = None,
+        status: bool = True,
+    ) -> None:
+        check_name(name, "a controller")
+        require(
+            options is None or (isinstance(options, type) and dataclasses.is_dataclass(options)),
+            "options must be a dataclass, with one annotated field for each option",
+        )
+        primary = _watch("primary", api_version, kind, namespace, labels, fields, where, changes, keep)
+        self._declared = Declarations(name, caller().f_globals.get("__name__", ""), primary, options, status)
+
+    def __repr__(self) -> str:
+        return f"<Controller {self.name}>"
+
+    @property
+    def name(self) -> str:
+        return self._declared.name
+
+    def sync(self, function: _Sync) -> _Sync:
+        """Decorates `sync(obj, ctx)`. It returns None when settled, or a `Requeue`; raising backs off."""
+        self._set_once("sync", function, "a sync function", "obj", "ctx")
+        return function
+
+    def finalizer(
+        self,
+        name: str,
+        *,
+        takes_over: str | Iterable[str] = (),
+        only_if: Callable[[Object, Context[OptionsT]], bool] | None = None,
+    ) -> Callable[[_Sync], _Sync]:
+        """Decorates `cleanup(obj, ctx)`, which runs in place of the sync once the object is being deleted.
+
+        The finalizer is added before the first sync, unless `only_if` says no, and removed once the function
+        returns None. A `Requeue` means "not yet". Finalizers named in `takes_over` are replaced by this one.
+        """
+        require(
+            isinstance(name, str) and re.fullmatch(r"[a-z0-9][a-z0-9.-]*/[A-Za-z0-9][A-Za-z0-9_.-]{0,62}", name),
+            'a finalizer needs a name with a domain; write @<controller>.finalizer("example.com/cleanup")',
+        )
+        if only_if is not None:
+            check_function(only_if, "only_if", "obj", "ctx")
+
+        def declare(function: _Sync) -> _Sync:
+            require(self._declared.finalizer is None, f"{self.name} has a finalizer already; merge the two")
+            check_function(function, "a finalizer", "obj", "ctx")
+            older = strings(takes_over, "takes_over")
+            self._declared.finalizer = FinalizerDeclaration(name, function, older, only_if)
+            return function
+
+        return declare
+
+    def on_gone(self, function: _Sync) -> _Sync:
+        """Decorates `gone(obj, ctx)`, called after an object was deleted, with its identity and kept fields.
+
+        A pending call is lost if Redis is wiped. Where that matters, use a finalizer.
+        """
+        self._set_once("on_gone", function, "a gone hook", "obj", "ctx")
+        return function
+
+    def on_startup(self, function: _Startup) -> _Startup:
+        """Decorates `setup(options)`, called once in each worker. What it returns or yields is `ctx.state`.
+
+        Code after a `yield` runs when the worker stops.
+        """
+        self._set_once("on_startup", function, "a start-up hook", "options")
+        return function
+
+    def owns(
+        self,
+        api_version: str,
+        kind: str,
+        *,
+        labels: Selector | Callable[[OptionsT], Selector | None] | None = None,
+        fields: Selector | Callable[[OptionsT], Selector | None] | None = None,
+        where: Callable[[Object], bool] | None = None,
+        changes: _Paths = None,
+        keep: _Paths = None,
+    ) -> None:
+        """A change to an object of this kind wakes its controlling owner."""
+        self._declared.related.append(_watch("owns", api_version, kind, None, labels, fields, where, changes, keep))
+
+    def watches(
+        self,
+        api_version: str,
+        kind: str,
+        *,
+        namespace: str | Callable[[OptionsT], str | None] | None = None,
+        labels: Selector | Callable[[OptionsT], Selector | None] | None = None,
+        fields: Selector | Callable[[OptionsT], Selector | None] | None = None,
+        where: Callable[[Object], bool] | None = None,
+        changes: _Paths = None,
+        keep: _Paths = None,
+        metadata_only: bool = False,
+        optional: bool = False,
+        when: Callable[[OptionsT], bool] | None = None,
+    ) -> Callable[[_Mapper], _Mapper]:
+        """Decorates `mapping(obj)`, which returns what a change to `obj` wakes: keys, `Indexed` or `ALL_KEYS`.
+
+        What the object mapped to before the change is woken too. The function runs in the watcher, so keep it
+        pure and quick. With `keep`, the call also stands alone, to fill `ctx.cache` and wake nothing.
+
+        Args:
+            metadata_only: The functions need only metadata, so the server can send less.
+            optional: If the cluster lacks this kind, go on as if it had no objects.
+            when: Watch only if this holds for the options.
+        """
+        watch = _watch("watches", api_version, kind, namespace, labels, fields, where, changes, keep)
+        watch.metadata_only, watch.optional, watch.when = metadata_only, optional, when
+        self._declared.related.append(watch)
+
+        def declare(function: _Mapper) -> _Mapper:
+            check_function(function, "a mapping function", "obj", may_yield=True)
+            require(watch.mapper is None, "this watch has a mapping function already; call watches() again")
+            watch.mapper = function
+            return function
+
+        return declare
+
+    def index(
+        self, name: str, api_version: str | None = None, kind: str | None = None
+    ) -> Callable[[_Indexer], _Indexer]:
+        """Decorates `values(obj)`, which gives the strings under which `Indexed(name, value)` finds `obj`.
+
+        It indexes the controller's own objects, or those of another kind that is watched with `keep`.
+        """
+        check_name(name, "an index")
+        indexed = (self._declared.primary.api_version, self._declared.primary.kind)
+        if api_version or kind:
+            check_kind(api_version, kind)
+            indexed = (str(api_version), str(kind))
+
+        def declare(function: _Indexer) -> _Indexer:
+            check_function(function, "an index function", "obj", may_yield=True)
+            taken = any((index.name, index.kind) == (name, indexed) for index in self._declared.indexes)
+            require(not taken, f"{indexed[1]} has an index named {name!r} already; rename one")
+            self._declared.indexes.append(IndexDeclaration(location(), name, indexed, function))
+            return function
+
+        return declare
+
+    def follows(self, controller: str, *, wake: Literal["source", "target"], index: str | None = None) -> None:
+        """Be woken when one of another controller's links comes or goes; see `Context.set_links`.
+
+        The link's source or target is the key to wake, or with `index`, the value to look up in that index.
+        """
+        check_name(controller, "a controller")
+        require(wake in ("source", "target"), "wake must be 'source' or 'target'")
+        self._declared.follows.append((controller, wake, index))
+
+    def uses(
+        self,
+        api_version: str,
+        kind: str,
+        *verbs: str,
+        subresource: str | None = None,
+        namespace: str | Callable[[OptionsT], str | None] | None = None,
+        names: str | Iterable[str] = (),
+        when: Callable[[OptionsT], bool] | None = None,
+    ) -> None:
+        """Tell `kuberq rbac` of a right that syncs need and that the other declarations do not imply."""
+        check_kind(api_version, kind)
+        require(
+            verbs and all(isinstance(verb, str) and re.fullmatch("[a-z]+", verb) for verb in verbs),
+            f'name each verb that is needed, like uses("{api_version}", "{kind}", "get", "patch")',
+        )
+        self._declared.uses.append(
+            UseDeclaration(location(), api_version, kind, verbs, subresource, namespace, strings(names, "names"), when)
+        )
+
+    def sensitive(self, api_version: str, kind: str) -> None:
+        """Treat a kind like Secret: errors and dry-run logs about it never quote its contents."""
+        check_kind(api_version, kind)
+        self._declared.sensitive.add((api_version, kind))
+
+    def tune(
+        self,
+        *,
+        deadline: Duration | None = None,
+        lease: Duration | None = None,
+        backoff_base: Duration | None = None,
+        backoff_max: Duration | None = None,
+        retry_rate: float | None = None,
+        retry_burst: int | None = None,
+        max_retries: int | None = None,
+        resync: Duration | None = None,
+        max_concurrent: int | None = None,
+    ) -> None:
+        """Change this controller's defaults. Users can still override each with `--set NAME.SETTING=VALUE`.
+
+        Args:
+            deadline: A sync that runs longer is abandoned and counts as failed. 5 minutes.
+            lease: How long a dead worker's keys stay blocked. 10 seconds.
+            backoff_base: The wait after a first failure, which then doubles. 5 ms.
+            backoff_max: The longest such wait. 1,000 seconds.
+            retry_rate: Retries a second across the fleet. 10.
+            retry_burst: Retries that may go at once before that rate applies. 100.
+            max_retries: Park a key after this many retries. No limit.
+            resync: Sync every key at this interval, or on this cron expression (in UTC). Never.
+            max_concurrent: Syncs at once across the fleet. No limit.
+        """
+        durations = {
+            "deadline": deadline,
+            "lease": lease,
+            "backoff_base": backoff_base,
+            "backoff_max": backoff_max,
+        }
+        given: dict[str, Any] = {
+            "retry_rate": retry_rate,
+            "retry_burst": retry_burst,
+            "max_retries": max_retries,
+            "max_concurrent": max_concurrent,
+        }
+        try:
+            given["resync"] = resync if isinstance(resync, str | None) else f"{to_seconds(resync):f}"
+            for setting, value in durations.items():
+                given[setting] = None if value is None else timedelta(seconds=to_seconds(value))
+            changed = {setting: value for setting, value in given.items() if value is not None}
+            self._declared.tuning = dataclasses.replace(self._declared.tuning, **changed)
+        except (TypeError, ValueError, OverflowError) as error:
+            require(False, str(error))
+
+    def _set_once(self, slot: str, function: Callable[..., Any], role: str, *parameters: str) -> None:
+        require(getattr(self._declared, slot) is None, f"{self.name} has {role} already; merge the two")
+        check_function(function, role, *parameters, may_yield=slot == "on_startup")
+        setattr(self._declared, slot, function)
+
+
+def declarations(controller: Controller[Any]) -> Declarations:
+    return controller._declared
+
+
+def _watch(
+    role: Literal["primary", "owns", "watches"],
+    api_version: str,
+    kind: str,
+    namespace: object,
+    labels: object,
+    fields: object,
+    where: Callable[[Object], bool] | None,
+    changes: _Paths,
+    keep: _Paths,
+) -> WatchDeclaration:
+    check_kind(api_version, kind)
+    if where is not None:
+        check_function(where, "where", "obj")
+    changed = None if changes is None else strings(changes, "changes")
+    kept = None if keep is None else strings(keep, "keep")
+    return WatchDeclaration(location(), role, api_version, kind, namespace, labels, fields, where, changed, kept)

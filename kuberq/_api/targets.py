@@ -1,0 +1,35 @@
+"""What a mapping function can wake, besides keys that it names."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from hashlib import blake2b
+from typing import Final
+
+
+@dataclass(frozen=True, slots=True)
+class Indexed:
+    """The objects whose index `name` has this value."""
+
+    name: str
+    value: str
+
+
+class _AllKeys(Enum):
+    ALL_KEYS = "ALL_KEYS"
+
+
+ALL_KEYS: Final = _AllKeys.ALL_KEYS
+"""Every key of the controller, in the background lane."""
+
+Target = str | Indexed | _AllKeys
+Targets = Target | Iterable[Target] | None
+
+
+def index_entry(name: str, value: str) -> str:
+    """How Redis names one value of an index. Long values, such as annotations, are hashed."""
+    if not isinstance(value, str):
+        raise TypeError(f"the values of index {name!r} must be strings, not {type(value).__name__}")
+    if len(value) > 200 or value.startswith("#"):
+        value = "#" + blake2b(value.encode(), digest_size=16).hexdigest()
+    return f"{name}:{value}"

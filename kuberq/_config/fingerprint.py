@@ -1,0 +1,76 @@
+"""Digests that tell when a controller's code or options have changed."""
+
+import ast
+import sys
+import sysconfig
+from collections.abc import Iterator
+from hashlib import blake2b
+from importlib.util import resolve_name
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from kuberq._model.plan import Plan, digest
+from kuberq._usage import UsageError
+
+from .options import option_values
+
+
+def code_digest(module_names: set[str]) -> str:
+    """Covers these modules and what they import, as far as that is the author's own code and not a library."""
+    packages = {_package(name) for name in module_names}
+    libraries = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+    contents: dict[str, bytes] = {}
+    pending = list(module_names)
+    while pending:
+        name = pending.pop()
+        module = sys.modules.get(name)
+        file = Path(getattr(module, "__file__", None) or "")
+        if module is None or name in contents or file.suffix != ".py" or not file.is_file():
+            continue
+        is_library = _package(name) == "kuberq" or "site-packages" in file.parts
+        if _package(name) in packages or not (is_library or any(map(file.is_relative_to, libraries))):
+            contents[name] = file.read_bytes()
+            pending += _imports(module, contents[name])
+    return digest(sorted(blake2b(content).digest() for content in contents.values()))
+
+
+def watcher_fingerprint(plan: Plan) -> str:
+    """Options that name files are left out, since watchers do not have those."""
+    options = {name: value for name, value in option_values(plan.options).items() if not _files(value)}
+    return digest(plan.code, options, plan.namespaces)
+
+
+def worker_fingerprint(plan: Plan) -> str:
+    """A file counts by its contents."""
+    options = {
+        name: [_read(plan, name, file) for file in _files(value)] or value
+        for name, value in option_values(plan.options).items()
+    }
+    return digest(plan.code, options, plan.tuning, [source.watch_ids for source in plan.sources])
+
+
+def _package(module_name: str) -> str:
+    return "built-in" if module_name.startswith("kuberq.controllers.") else module_name.partition(".")[0]
+
+
+def _imports(module: ModuleType, source: bytes) -> Iterator[str]:
+    """Those at the top level only: one inside a function may have run in one process and not in another."""
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), module.__package__)
+            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+
+
+def _files(value: Any) -> list[Path]:
+    return [item for item in (value if isinstance(value, list | tuple) else [value]) if isinstance(item, Path)]
+
+
+def _read(plan: Plan, option: str, file: Path) -> bytes:
+    try:
+        return blake2b(file.read_bytes()).digest() if file.is_file() else bytes(file)
+    except OSError as error:
+        name = f"{plan.name}.{option.replace('_', '-')}"
+        raise UsageError(f"{name}: cannot read {file}: {error.strerror}; check its permissions") from None

@@ -1,0 +1,163 @@
+"""Finds the controllers that -c names, and plans them."""
+
+import importlib
+import importlib.util
+import os
+import sys
+import traceback
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from kuberq._api.controller import Controller, declarations
+from kuberq._model.declarations import DeclarationError, Declarations
+from kuberq._model.plan import Plan, digest, make_plan
+from kuberq._usage import UsageError, suggest
+
+from .fingerprint import code_digest
+from .options import build_options
+from .settings import Settings
+from .values import Given
+
+BUILT_IN = (
+    "token-cleaner",
+    "service-account-tokens",
+    "stale-disruption",
+    "cluster-quota",
+    "credentials-request",
+)
+
+
+def load_plans(settings: Settings, *, for_worker: bool) -> list[Plan]:
+    if not settings.controller:
+        raise UsageError(f"no controller is named; pass -c with a file, a module or one of {', '.join(BUILT_IN)}")
+    controllers = [controller for name in settings.controller for controller in load_controllers(name)]
+    return plan_controllers(controllers, settings.options, settings.namespace, for_worker=for_worker)
+
+
+def load_controllers(name: str) -> list[Controller[Any]]:
+    """Every `Controller` among the globals of a built-in, a module or a file."""
+    try:
+        module = _import_file(Path(name)) if name.endswith(".py") or os.sep in name else _import_module(name)
+    except UsageError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise _import_failure(name, error) from None
+    found = [value for value in vars(module).values() if isinstance(value, Controller)]
+    if not found:
+        raise UsageError(
+            f"{name} has no controller; give it one at the top level, "
+            'like sites = Controller("sites", "example.com/v1", "Site")'
+        )
+    return found
+
+
+def plan_controllers(
+    controllers: Iterable[Controller[Any]],
+    options: Mapping[str, Given],
+    namespaces: Sequence[str],
+    *,
+    for_worker: bool,
+) -> list[Plan]:
+    by_name: dict[str, Declarations] = {}
+    for declared in map(declarations, controllers):
+        if (first := by_name.setdefault(declared.name, declared)) is not declared:
+            raise DeclarationError(
+                declared.location,
+                f"the name {declared.name!r} is taken by the controller at {first.location}; rename one",
+            )
+    given: dict[str, dict[str, Given]] = {name: {} for name in by_name}
+    for path, value in options.items():
+        controller, _, option = path.partition(".")
+        if controller in by_name:
+            given[controller][option] = value
+        # One config file can serve worker pools that each load only some of its controllers.
+        elif value.origin.startswith("--set") or not option or _is_misspelt(controller, by_name):
+            raise UsageError(f"{value.origin}: no controller {controller!r} is loaded; {suggest(controller, by_name)}")
+    return [
+        make_plan(
+            declared,
+            *build_options(declared, given[name], for_worker=for_worker),
+            namespaces,
+            _code(declared),
+        )
+        for name, declared in by_name.items()
+    ]
+
+
+def _is_misspelt(name: str, loaded: Iterable[str]) -> bool:
+    return name not in BUILT_IN and bool(get_close_matches(name, loaded, cutoff=0.85))
+
+
+def _code(declared: Declarations) -> str:
+    finalizer = declared.finalizer and declared.finalizer.function
+    functions = [declared.sync, declared.on_gone, finalizer, *(watch.mapper for watch in declared.related)]
+    return code_digest({declared.module} | {getattr(each, "__module__", None) or "" for each in functions if each})
+
+
+def _import_module(name: str) -> ModuleType:
+    if name in BUILT_IN:
+        return importlib.import_module(f"kuberq.controllers.{name.replace('-', '_')}")
+    _make_importable(Path.cwd())
+    try:
+        if all(part.isidentifier() for part in name.split(".")):
+            return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+    raise UsageError(
+        f"unknown controller {name!r}, which is no built-in, module or .py file; {suggest(name, BUILT_IN)}"
+    )
+
+
+def _import_file(path: Path) -> ModuleType:
+    if path.suffix != ".py" or not path.is_file():
+        neighbours = [str(file) for file in path.parent.glob("*.py")]
+        hint = suggest(str(path), neighbours) if neighbours else "check the path"
+        raise UsageError(f"{path} is not a Python file; {hint}")
+    path = Path(os.path.abspath(path))  # not resolved: a ConfigMap's files are links into a folder that moves
+    _make_importable(path.parent)
+    name = path.stem
+    if not _is_importable_as(name, path):
+        name = f"_kuberq_file_{digest(str(path))}"  # say, a file called secrets.py
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec and spec.loader
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _is_importable_as(name: str, path: Path) -> bool:
+    try:
+        spec = importlib.util.find_spec(name) if name.isidentifier() else None
+    except ValueError:
+        return False
+    return spec is not None and spec.origin == str(path)
+
+
+def _make_importable(folder: Path) -> None:
+    """Last on the path, so that no file there can shadow a library."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+def _import_failure(name: str, error: BaseException) -> UsageError:
+    if isinstance(error, SyntaxError):
+        return UsageError(f"{error.filename}:{error.lineno}: {error.msg}; fix the syntax so that {name} imports")
+    own_code = str(Path(__file__).parent.parent) + os.sep
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if frame.name == "<module>" and not frame.filename.startswith(("<", own_code))
+    ]
+    frames = [frame for frame in frames if "site-packages" not in frame.filename] or frames[:1]
+    place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else name
+    fix = "install it where kuberq runs" if isinstance(error, ModuleNotFoundError) else f"fix it so that {name} imports"
+    return UsageError(f"{place}: {type(error).__name__}: {error}; {fix}")

@@ -1,0 +1,65 @@
+"""A controller's typed options, and its tuning, from what users set."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from kuberq._model.declarations import DeclarationError, Declarations
+from kuberq._model.tuning import Tuning
+from kuberq._usage import UsageError, suggest
+
+from .file import normalise
+from .values import Given, is_supported, parse
+
+
+def build_options(declared: Declarations, given: Mapping[str, Given], *, for_worker: bool) -> tuple[Any, Tuning]:
+    """Files belong to workers alone, so other roles need not name a required one, nor have it."""
+    own, tuning = _fields(declared, declared.options_type), _fields(declared, Tuning)
+    values: dict[str, Any] = {}
+    tuned: dict[str, Any] = {}
+    for name, value in given.items():
+        # The controller's own option wins, so that a tuning setting added later can break no controller.
+        known, parsed = (own, values) if name in own else (tuning, tuned)
+        if name not in known:
+            raise UsageError(f"{value.origin}: {declared.name} has no such option; {suggest(name, own | tuning)}")
+        try:
+            parsed[known[name][0].name] = parse(value, known[name][1])
+        except ValueError as error:
+            raise UsageError(f"{value.origin}: {error}") from None
+
+    for name, (option, annotation) in own.items():
+        if option.name not in values and option.default is option.default_factory is dataclasses.MISSING:
+            if for_worker or annotation is not Path:
+                raise UsageError(f"{declared.name} needs the option {name}; pass --set {declared.name}.{name}=VALUE")
+            values[option.name] = Path()
+    try:
+        options = declared.options_type(**values) if declared.options_type else None
+        return options, dataclasses.replace(declared.tuning, **tuned)
+    except ValueError as error:
+        raise UsageError(f"the options of {declared.name}: {error}") from None
+
+
+def option_values(options: Any) -> dict[str, Any]:
+    return {option.name: getattr(options, option.name) for option in dataclasses.fields(options)} if options else {}
+
+
+def _fields(declared: Declarations, options_type: type | None) -> dict[str, tuple[dataclasses.Field[Any], Any]]:
+    if options_type is None:
+        return {}
+    try:
+        hints = get_type_hints(options_type)
+    except NameError as error:
+        raise DeclarationError(declared.location, f"in the options' annotations, {error}; import it") from None
+    found = {}
+    for option in dataclasses.fields(options_type):
+        if not option.init:
+            continue
+        if not is_supported(hints[option.name]):
+            raise DeclarationError(
+                declared.location,
+                f"the option {option.name} has a type that cannot be set from text; use str, int, float, bool, "
+                "timedelta, Path, a Literal or an Enum, or a list or optional of one",
+            )
+        found[normalise(option.name)] = (option, hints[option.name])
+    return found

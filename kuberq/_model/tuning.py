@@ -1,0 +1,71 @@
+"""The settings that every controller has, whether from `Controller.tune` or from `--set`."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from crontab import CronTab
+
+from kuberq._durations import to_seconds
+
+
+@dataclass(frozen=True)
+class Tuning:
+    deadline: timedelta = timedelta(minutes=5)
+    lease: timedelta = timedelta(seconds=10)
+    backoff_base: timedelta = timedelta(milliseconds=5)
+    backoff_max: timedelta = timedelta(seconds=1000)
+    retry_rate: float = 10.0
+    retry_burst: int = 100
+    max_retries: int | None = None
+    resync: str | None = None
+    max_concurrent: int | None = None
+    paused: bool = False
+
+    def __post_init__(self) -> None:
+        for holds, rule in (
+            (self.deadline > timedelta(0), "deadline must be more than 0"),
+            (self.lease >= timedelta(seconds=1), "lease must be at least 1s"),
+            (self.backoff_base > timedelta(0), "backoff-base must be more than 0"),
+            (self.backoff_max >= self.backoff_base, "backoff-max must be at least backoff-base"),
+            (self.retry_rate > 0, "retry-rate must be more than 0"),
+            (self.retry_burst >= 1, "retry-burst must be at least 1"),
+            (self.max_retries is None or self.max_retries >= 0, "max-retries must be at least 0"),
+            (self.max_concurrent is None or self.max_concurrent >= 1, "max-concurrent must be at least 1"),
+        ):
+            if not holds:
+                raise ValueError(rule)
+        self.schedule()
+
+    def schedule(self) -> int | str | None:
+        """The resync: whole seconds, or a cron expression."""
+        if self.resync is None:
+            return None
+        try:
+            seconds = to_seconds(self.resync)
+        except ValueError:
+            return _checked_cron(self.resync)
+        if seconds < 1:
+            raise ValueError("resync must be at least 1s")
+        return round(seconds)
+
+
+def next_resync(schedule: int | str, now: float) -> int:
+    """As a Unix time. It counts from now, so resyncs missed during an outage come once and not in a burst."""
+    second = math.floor(now)
+    if isinstance(schedule, int):
+        return second + schedule
+    wait = CronTab(schedule).next(now=datetime.fromtimestamp(second, UTC), default_utc=True)
+    return second + round(wait) if wait is not None else 2**37  # its last year has passed
+
+
+def _checked_cron(expression: str) -> str:
+    try:
+        if CronTab(expression).next(default_utc=True) is not None:
+            return expression
+    except ValueError:
+        pass
+    raise ValueError(
+        f"resync {expression!r} is neither a duration nor a cron expression that will come round; "
+        "write it like 10m or '0 3 * * *'"
+    )

@@ -1,0 +1,32 @@
+"""What all of a worker's runs of one controller share."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from redis import Redis
+
+from kuberq._kube import KubeClient
+from kuberq._model.plan import Plan
+
+
+@dataclass
+class Host:
+    plan: Plan
+    kube: KubeClient
+    redis: Redis
+    now: Callable[[], datetime]
+    dry_run: bool
+    state: Any
+
+    @cached_property
+    def logger(self) -> logging.Logger:
+        return logging.getLogger(f"kuberq.sync.{self.plan.name}")
+
+    @cached_property
+    def field_manager(self) -> str:
+        """Stable across releases: the server ties the ownership of fields to it."""
+        return f"kuberq/{self.plan.name}"

@@ -1,0 +1,137 @@
+"""From a key to the controller's functions: read the object, then call the gone hook, finalizer or sync."""
+
+from typing import Literal
+
+from kuberq import _json
+from kuberq._api.context import Context
+from kuberq._api.object import Object
+from kuberq._api.results import PermanentError, Requeue, StillWaiting
+from kuberq._json import Json
+from kuberq._keys import split_key
+from kuberq._model.declarations import FinalizerDeclaration, Function
+from kuberq.errors import Conflict, NotFound, UnknownKind
+
+from . import finalizers
+from .reads import is_selected, typed
+from .run import Run
+from .subject import Subject
+
+Ending = Requeue | Literal["gone"] | None
+
+
+def reconcile(run: Run, buried: list[str]) -> Ending:
+    """Appends to `buried` the uid of each deleted object that needs no further call of the gone hook."""
+    plan, claim = run.host.plan, run.claim
+    source, finalizer = plan.primary, plan.declared.finalizer
+
+    if claim.kept and not claim.tombstones:
+        data = typed(_json.loads(claim.kept), source.kind)
+        run.subject = Subject(data, source.keep)
+        return _sync_or_finalize(run, data)
+    # Leaving a selector looks just like being deleted, which matters only to a hook or a finalizer.
+    if claim.kept == "" and not claim.tombstones and finalizer is None:
+        return "gone"
+
+    live = _read_live(run)
+    if claim.tombstones and (not_yet := _call_gone_hook(run, _json.loads(claim.tombstones), live, buried)):
+        return not_yet
+    if live is None:
+        return "gone"
+    run.subject = Subject(live)
+    if is_selected(source, live):
+        return _sync_or_finalize(run, _visible(run, live))
+    if finalizer is None or not finalizers.is_held(run, finalizer):
+        return "gone"
+    if Object(live).deleting:
+        return _finalize(run, finalizer, _visible(run, live)) or "gone"
+    finalizers.remove(run, finalizer)
+    return "gone"
+
+
+def _read_live(run: Run) -> Json | None:
+    source = run.host.plan.primary
+    namespace, name = split_key(run.claim.key)
+    try:
+        resource = run.resource(source.kind)
+    except UnknownKind:
+        return None  # its objects went with the CRD, and if that comes back the watcher lists again
+    if resource.namespaced != (namespace is not None):
+        form = "namespace/name" if resource.namespaced else "a name alone"
+        run.log.warning("this key names nothing: that of a %s is %s", resource.kind, form)
+        return None
+    if source.watch_for(namespace) is None and run.host.plan.declared.finalizer is None:
+        return None
+    return run.reads.live(source.kind, namespace, name)
+
+
+def _visible(run: Run, data: Json) -> Json:
+    """A controller that keeps fields gets the same ones from a live read, so that it has one case to handle."""
+    source = run.host.plan.primary
+    return typed(source.keep.project(data), source.kind) if source.keep else data
+
+
+def _call_gone_hook(run: Run, tombstones: dict[str, str], live: Json | None, buried: list[str]) -> Requeue | None:
+    hook, (namespace, name) = run.host.plan.declared.on_gone, split_key(run.claim.key)
+    for uid, kept in tombstones.items():
+        if hook is not None and (live is None or live["metadata"]["uid"] != uid):
+            identity = {"name": name, "uid": uid} | ({"namespace": namespace} if namespace else {})
+            data = typed(_json.loads(kept) if kept else {"metadata": identity}, run.host.plan.primary.kind)
+            run.subject = Subject(data, exists=False)
+            if not_yet := _call(run, hook, data):
+                return not_yet
+        buried.append(uid)
+    return None
+
+
+def _sync_or_finalize(run: Run, data: Json) -> Ending:
+    declared = run.host.plan.declared
+    assert declared.sync is not None
+    if (finalizer := declared.finalizer) is not None:
+        if Object(data).deleting:
+            return _finalize(run, finalizer, data) if finalizers.is_held(run, finalizer) else None
+        if not finalizers.is_in_place(run, finalizer) and (
+            finalizer.only_if is None or finalizer.only_if(Object(data), Context(run))
+        ):
+            try:
+                data = _visible(run, finalizers.add(run, finalizer))
+            except NotFound:
+                return "gone"
+    return _call(run, declared.sync, data)
+
+
+def _finalize(run: Run, finalizer: FinalizerDeclaration, data: Json) -> Requeue | None:
+    if not_yet := _call(run, finalizer.function, data):
+        return not_yet
+    finalizers.remove(run, finalizer)
+    return None
+
+
+def _call(run: Run, function: Function, data: Json) -> Requeue | None:
+    """Call one of the controller's functions, and write the status that it set however it ends."""
+    try:
+        returned = function(Object(data), Context(run))
+    except Exception as error:
+        _flush_after(run, error)
+        raise
+    if run.has_used("status"):
+        run.status.flush()
+    if returned is not None and not isinstance(returned, Requeue):
+        name = getattr(function, "__name__", "the function")
+        raise TypeError(
+            f"{name} returned a {type(returned).__name__}; return None when settled, or Requeue(after=...). "
+            "To set status, use ctx.patch_status"
+        )
+    return returned
+
+
+def _flush_after(run: Run, error: Exception) -> None:
+    if not run.has_used("status"):
+        return
+    try:
+        run.status.flush()
+    except Exception as flush_error:
+        # A key that is about to rest, parked or waiting, has to come back for its status. Any other will anyway.
+        if isinstance(error, StillWaiting | PermanentError):
+            raise
+        if not isinstance(flush_error, Conflict):
+            run.log.warning("could not write the status: %s", flush_error)

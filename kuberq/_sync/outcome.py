@@ -1,0 +1,107 @@
+"""Runs a key, and turns however that ends into a result for the queue."""
+
+import logging
+from contextlib import suppress
+
+from kuberq._api.results import LeaseLost, PermanentError, Requeue, StillWaiting
+from kuberq._durations import format_seconds
+from kuberq._kube import describe_error, format_traceback
+from kuberq._store.queue import Outcome, Result
+from kuberq._store.rq_jobs import encode_error
+from kuberq.errors import ApiError, Conflict
+
+from .lifecycle import reconcile
+from .run import Run
+
+_LONGEST_DELAY = 200 * 365 * 86400.0  # keeps every timer a date that RQ's readers can show
+_LONGEST_ERROR, _LONGEST_TRACEBACK = 1000, 8000
+
+
+def execute(run: Run) -> Result | None:
+    """None means that the run lost its lease and has nothing to say."""
+    buried: list[str] = []
+    try:
+        ending = reconcile(run, buried)
+        result = result_of(run, "gone" if ending == "gone" else "synced")
+        if isinstance(ending, Requeue):
+            result["after"] = _delay(run, ending)
+    except LeaseLost as lost:
+        if run.revoked is not None:
+            return None
+        result = failure(run, lost)  # from another run's context, which the controller has held on to
+    except StillWaiting as waiting:
+        result = result_of(run, "waiting")
+        result["after"] = min(waiting.after, _LONGEST_DELAY)
+        result["note"] = _storable(str(waiting))[:_LONGEST_ERROR]
+    except Conflict as conflict:
+        result = result_of(run, "conflict")
+        result["error"] = _storable(describe_error(conflict))[:_LONGEST_ERROR]
+    except BaseException as error:  # a sys.exit() in a sync must not end a worker's thread
+        if run.revoked is not None:
+            return None
+        result = failure(run, error)
+        if result["outcome"] == "parked" and hasattr(run, "subject"):
+            announce_parking(run, result, error)
+    if buried:
+        result["buried"] = buried
+    if run.has_used("ledger"):
+        result["writes"], result["wrote"] = run.ledger.entries(), bool(run.ledger.summary)
+    if run.has_used("api_client"):
+        run.api_client.close()
+    _log(run, result)
+    return result
+
+
+def result_of(run: Run, outcome: Outcome) -> Result:
+    return {"controller": run.claim.controller, "execution": run.claim.execution, "outcome": outcome}
+
+
+def failure(run: Run, error: BaseException, traceback: str | None = None) -> Result:
+    """Log a failure, and decide whether it parks the key."""
+    limit = run.host.plan.tuning.max_retries
+    parks = isinstance(error, PermanentError) or (limit is not None and run.claim.failures >= limit)
+    result = result_of(run, "parked" if parks else "failed")
+    result["error"] = _storable(describe_error(error))[:_LONGEST_ERROR]
+    result["traceback"] = _storable(traceback or format_traceback(error))[-_LONGEST_TRACEBACK:]
+    if parks:
+        result["rq_error"] = encode_error(result["traceback"])
+    what = "parked until the next event" if parks else f"attempt {run.claim.failures + 1} failed"
+    # A traceback says nothing new about an expected error, nor when it repeats.
+    is_news = not isinstance(error, PermanentError | ApiError) and (parks or run.claim.failures == 0)
+    extra = {
+        "controller": run.claim.controller,
+        "key": run.claim.key,
+        "traceback": is_news and result["traceback"],
+    }
+    run.host.logger.log(logging.ERROR if parks else logging.WARNING, "%s: %s", what, result["error"], extra=extra)
+    return result
+
+
+def announce_parking(run: Run, result: Result, error: BaseException) -> None:
+    message = _storable(str(error)) if isinstance(error, PermanentError) else result["error"]
+    with suppress(LeaseLost):
+        run.post_event("Parked", message, warning=True)
+
+
+def _delay(run: Run, requeue: Requeue) -> float:
+    seconds = requeue.after or 0.0 if requeue.at is None else (requeue.at - run.host.now()).total_seconds()
+    return min(max(seconds, 0.0), _LONGEST_DELAY)
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _log(run: Run, result: Result) -> None:
+    """At INFO only if the run changed something, so that a settled controller is quiet."""
+    level = logging.INFO if result.get("wrote") else logging.DEBUG
+    if not run.host.logger.isEnabledFor(level):
+        return
+    parts: list[str] = run.ledger.summary[:5] if result.get("wrote") else [result["outcome"]]
+    if result.get("wrote") and len(run.ledger.summary) > len(parts):
+        parts.append(f"{len(run.ledger.summary) - len(parts)} more writes")
+    if "note" in result:
+        parts.append(result["note"])
+    if "after" in result:
+        parts.append(f"next run in {format_seconds(result['after'])}")
+    run.log.log(level, "%s", "; ".join(parts))

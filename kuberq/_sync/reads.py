@@ -1,0 +1,118 @@
+"""A run's reads, live and from the kept-fields cache."""
+
+import builtins
+from typing import TYPE_CHECKING
+
+from kuberq import _json
+from kuberq._api.object import Object
+from kuberq._api.targets import Indexed, index_entry
+from kuberq._json import Json
+from kuberq._keys import make_key
+from kuberq._kube import Resource
+from kuberq._model.declarations import Kind
+from kuberq._model.plan import Source
+from kuberq._model.selectors import FieldSelector, LabelSelector, Selector
+from kuberq._store.watches import Watches
+from kuberq._usage import suggest
+from kuberq.errors import NotFound
+
+if TYPE_CHECKING:
+    from .run import Run
+
+_PAGE = "500"
+
+
+def typed(data: Json, kind: Kind) -> Json:
+    """Items of lists, and kept fields, come without apiVersion and kind."""
+    data["apiVersion"], data["kind"] = kind
+    return data
+
+
+def is_selected(source: Source, data: Json) -> bool:
+    """Whether the source's watches would hold this whole object."""
+    where = source.declared.where
+    return (
+        source.watch_for(data["metadata"].get("namespace")) is not None
+        and source.labels.matches(data)
+        and source.fields.matches(data)
+        and (where is None or bool(where(Object(data))))
+    )
+
+
+class Reads:
+    def __init__(self, run: "Run") -> None:
+        self._run = run
+
+    def namespace_for(self, resource: Resource, namespace: str | None) -> str | None:
+        """Where an object is, given what the caller said."""
+        return (namespace or self._run.subject.namespace) if resource.namespaced else None
+
+    def live(self, kind: Kind, namespace: str | None, name: str) -> Json | None:
+        path = self._run.resource(kind).path(namespace, name)
+        try:
+            return self._run.request("GET", kind, path)
+        except NotFound:
+            return None
+
+    def get(self, kind: Kind, name: str, namespace: str | None) -> Object | None:
+        data = self.live(kind, self.namespace_for(self._run.resource(kind), namespace), name)
+        return None if data is None else Object(data)
+
+    def list(
+        self, kind: Kind, namespace: str | None, labels: Selector | None, fields: Selector | None
+    ) -> builtins.list[Object]:
+        run, resource = self._run, self._run.resource(kind)
+        selectors = {"labelSelector": LabelSelector(labels).text, "fieldSelector": FieldSelector(fields).text}
+        namespaces = run.host.plan.namespaces if resource.namespaced and not namespace else (namespace,)
+        objects = []
+        for each in namespaces:
+            query = {name: text for name, text in selectors.items() if text} | {"limit": _PAGE}
+            while True:
+                page = run.request("GET", kind, resource.path(each), query=query)
+                objects += [Object(typed(item, kind)) for item in page.get("items") or ()]
+                if not (token := page["metadata"].get("continue")):
+                    break
+                query["continue"] = token
+        return objects
+
+    def get_cached(self, kind: Kind, name: str, namespace: str | None) -> Object | None:
+        run, source = self._run, self._cache(kind)
+        if source.declared.optional and not self._is_served(source):
+            return None  # the kind may not exist, and discovery would fail
+        namespace = self.namespace_for(run.resource(kind), namespace)
+        if (watch := source.watch_for(namespace)) is None:
+            return None
+        key = make_key(namespace, name)
+        with run.using_redis():
+            kept = Watches(run.host.redis).kept(watch, key)
+        # A run that lost its lease never said what it wrote.
+        if kept is not False and run.claim.reason != "recovered" and not run.ledger.has_touched(watch, key):
+            return Object(typed(_json.loads(kept), kind)) if kept else None
+        data = self.live(kind, namespace, name)
+        if data is None or source.keep is None or not is_selected(source, data):
+            return None
+        return Object(typed(source.keep.project(data), kind))
+
+    def list_cached(self, kind: Kind, index: Indexed | None, namespace: str | None) -> builtins.list[Object]:
+        run, source = self._run, self._cache(kind)
+        if index is not None and index.name not in source.indexes:
+            raise ValueError(f"{kind[1]} has no index {index.name!r}; {suggest(index.name, source.indexes)}")
+        entry = None if index is None else index_entry(index.name, index.value)
+        watches, objects = Watches(run.host.redis), {}
+        with run.using_redis():
+            for watch in source.watch_ids.values():
+                for kept in watches.all_kept(run.claim.controller, run.claim.execution, watch, entry):
+                    data = typed(_json.loads(kept), kind)
+                    metadata = data["metadata"]
+                    if namespace is None or metadata.get("namespace", namespace) == namespace:
+                        objects[make_key(metadata.get("namespace"), metadata["name"])] = data
+        return [Object(objects[key]) for key in sorted(objects)]
+
+    def _is_served(self, source: Source) -> bool:
+        with self._run.using_redis():
+            return any(map(Watches(self._run.host.redis).is_served, source.watch_ids.values()))
+
+    def _cache(self, kind: Kind) -> Source:
+        if (source := self._run.host.plan.caches.get(kind)) is None:
+            raise ValueError(f"{kind[1]} of {kind[0]} is not cached; watch it with keep=[...], or read it live")
+        return source

@@ -1,0 +1,126 @@
+"""One run of one key, and its right to act."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from redis import RedisError
+
+from kuberq._api.results import LeaseLost, StillWaiting
+from kuberq._json import Json
+from kuberq._keys import is_key
+from kuberq._kube import Resource
+from kuberq._model.declarations import Kind
+from kuberq._store import links
+from kuberq._store.fleet import Fleet
+from kuberq._store.queue import Claim, Queue
+from kuberq._store.watches import CacheIncomplete, LeaseEnded
+from kuberq._usage import suggest
+
+from .events import post_event
+from .host import Host
+from .ledger import Ledger
+from .reads import Reads
+from .status import StatusChanges
+from .subject import Subject
+from .writes import Writes
+
+
+class Run:
+    """Its parts are made on first use, since most runs need few of them and their rate matters."""
+
+    subject: Subject  # set before any of the controller's functions is called
+
+    def __init__(self, host: Host, claim: Claim, valid_until: float) -> None:
+        self.host = host
+        self.claim = claim
+        # On this process's monotonic clock, and never later than the lease's end in Redis.
+        self.valid_until = valid_until
+        self.revoked: str | None = None
+
+    def may_act(self) -> bool:
+        if self.revoked is None and time.monotonic() >= self.valid_until:
+            self.revoked = "its lease ran out"
+        return self.revoked is None
+
+    def check(self) -> None:
+        if not self.may_act():
+            raise LeaseLost(f"this run of {self.claim.key} is over: {self.revoked}")
+
+    def sleep(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        self.check()
+        while (left := end - time.monotonic()) > 0:
+            time.sleep(min(left, 0.05))
+            self.check()
+
+    def has_used(self, part: str) -> bool:
+        return part in self.__dict__
+
+    @cached_property
+    def log(self) -> logging.LoggerAdapter[logging.Logger]:
+        return logging.LoggerAdapter(self.host.logger, {"controller": self.claim.controller, "key": self.claim.key})
+
+    @cached_property
+    def reads(self) -> Reads:
+        return Reads(self)
+
+    @cached_property
+    def writes(self) -> Writes:
+        return Writes(self)
+
+    @cached_property
+    def status(self) -> StatusChanges:
+        return StatusChanges(self)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.host.plan)
+
+    @cached_property
+    def api_client(self) -> Any:
+        return self.host.kube.api_client(self.check, dry_run=self.host.dry_run)
+
+    def resource(self, kind: Kind) -> Resource:
+        return self.host.kube.resource(*kind, guard=self.check)
+
+    def request(self, method: str, kind: Kind, path: str, **options: Any) -> Json:
+        self.check()
+        sensitive = kind in self.host.plan.declared.sensitive
+        return self.host.kube.request(method, path, sensitive=sensitive, guard=self.check, **options)
+
+    def post_event(self, reason: str, message: str, *, warning: bool) -> None:
+        post_event(self, reason, message, warning=warning)
+
+    def enqueue(self, controller: str | None, key: str, delay: float) -> None:
+        if not is_key(key):
+            raise ValueError(f"{key!r} is not a key; write it as namespace/name, or name when cluster-scoped")
+        with self.using_redis():
+            if controller is not None and controller not in (known := Fleet(self.host.redis).controllers()):
+                raise ValueError(f"no controller named {controller!r} uses this Redis; {suggest(controller, known)}")
+            Queue(self.host.redis).add_after(controller or self.claim.controller, [key], delay)
+
+    def set_links(self, targets: Iterable[str]) -> None:
+        if isinstance(targets, str) or not all(map(is_key, targets := list(targets))):
+            raise ValueError("set_links takes a list of keys, such as names or namespace/name")
+        with self.using_redis():
+            links.replace(self.host.redis, self.claim.controller, self.claim.key, self.claim.execution, targets)
+
+    @contextmanager
+    def using_redis(self) -> Iterator[None]:
+        """Trouble with Redis is not the sync's failure, and must not bring it closer to being parked."""
+        self.check()
+        try:
+            yield
+        except LeaseEnded:
+            self.revoked = "Redis no longer has its lease"
+            self.check()
+        except CacheIncomplete:
+            raise StillWaiting(
+                "a cache is not filled yet; is a watcher running, with the same options?", after=1
+            ) from None
+        except RedisError as error:
+            raise StillWaiting(f"Redis failed: {error}", after=1) from None

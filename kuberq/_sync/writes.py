@@ -1,0 +1,198 @@
+"""A run's writes: their preconditions, their owners, and what the queue must hear of them."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from kuberq import _json
+from kuberq._api.object import Object
+from kuberq._json import Json
+from kuberq._keys import make_key
+from kuberq._kube import Resource
+from kuberq._model.declarations import Kind
+from kuberq.errors import Conflict, Invalid, NotFound
+
+from .ownership import check_may_apply, with_owner
+from .subject import Subject
+
+if TYPE_CHECKING:
+    from .run import Run
+
+_MERGE_PATCH = "application/merge-patch+json"
+_JSON_PATCH = "application/json-patch+json"
+_APPLY_PATCH = "application/apply-patch+yaml"
+_SET_BY_SERVER = {"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"}
+
+
+class _Target(NamedTuple):
+    kind: Kind
+    resource: Resource
+    namespace: str | None
+    name: str
+
+    def path(self, subresource: str | None = None) -> str:
+        return self.resource.path(self.namespace, self.name, subresource)
+
+    def __str__(self) -> str:
+        return f"{self.resource.kind} {make_key(self.namespace, self.name)}"
+
+
+class Writes:
+    def __init__(self, run: "Run") -> None:
+        self._run = run
+
+    def apply(self, manifest: Mapping[str, Any], *, owned: bool, adopt: bool, force: bool) -> Object:
+        run, target = self._run, self._target(manifest)
+        body = self._body(manifest, target, owned)
+        existing = run.reads.live(target.kind, target.namespace, target.name)
+        if existing is None:
+            # The server ignores the version when it creates. Should someone get there first, it is a conflict.
+            body["metadata"]["resourceVersion"] = "1"
+        else:
+            check_may_apply(run, Object(existing), adopt=adopt)
+            body["metadata"]["uid"] = existing["metadata"]["uid"]
+        query = {"force": "true"} if force else {}
+        result = self._send("PATCH", target, target.path(), body, _APPLY_PATCH, query)
+        before = None if existing is None else Object(existing).resource_version
+        return self._record("applied", target, body, result, before, conditional=False)
+
+    def create(self, manifest: Mapping[str, Any], *, owned: bool) -> Object:
+        target = self._target(manifest, may_generate_name=True)
+        body = self._body(manifest, target, owned)
+        result = self._send("POST", target, target.resource.path(target.namespace), body, "application/json")
+        target = target._replace(name=Object(result).name)
+        return self._record("created", target, body, result, None, conditional=False)
+
+    def patch(
+        self,
+        obj: Mapping[str, Any],
+        patch: Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        *,
+        subresource: str | None = None,
+        if_unchanged: bool = True,
+    ) -> Object:
+        target = self._target(obj)
+        version = self._known_version(obj, target)
+        conditions = self._preconditions(obj, version if if_unchanged else None)
+        body: Any
+        if isinstance(patch, Mapping):
+            body, content_type = dict(patch), _MERGE_PATCH
+            if conditions:
+                body["metadata"] = {**(patch.get("metadata") or {}), **conditions}
+        else:
+            steps = [{"op": "add", "path": f"/metadata/{name}", "value": value} for name, value in conditions.items()]
+            body, content_type = [*patch, *steps], _JSON_PATCH
+        try:
+            result = self._send("PATCH", target, target.path(subresource), body, content_type)
+        except Conflict:
+            self._run.ledger.outdated(target.kind, target.namespace, target.name, version)
+            raise
+        verb = f"patched the {subresource} of" if subresource else "patched"
+        return self._record(verb, target, patch, result, version, conditional="resourceVersion" in conditions)
+
+    def delete(self, obj: Mapping[str, Any], *, if_unchanged: bool, propagation: str) -> bool:
+        run, target = self._run, self._target(obj)
+        version = self._known_version(obj, target)
+        body: Json = {
+            "propagationPolicy": propagation,
+            "preconditions": self._preconditions(obj, version if if_unchanged else None),
+        }
+        if run.host.dry_run:
+            body["dryRun"] = ["All"]  # with a body, the server ignores the query
+        else:
+            run.ledger.outdated(target.kind, target.namespace, target.name, version if if_unchanged else None)
+        try:
+            run.request("DELETE", target.kind, target.path(), body=body)
+        except NotFound:
+            return False
+        if run.host.dry_run:
+            run.log.info("dry run: would have deleted %s", target)
+            return True
+        run.ledger.summary.append(f"deleted {target}")
+        if self._is_subject(target):
+            run.subject.exists = False
+        return True
+
+    def _target(self, obj: Mapping[str, Any], *, may_generate_name: bool = False) -> _Target:
+        if not isinstance(obj, Mapping):
+            raise TypeError(f"expected an Object or a manifest as a dict, not {type(obj).__name__}")
+        named = Object(obj)
+        if not (named.api_version and named.kind and (named.name or may_generate_name)):
+            raise ValueError("an object needs apiVersion, kind and metadata.name")
+        kind = (named.api_version, named.kind)
+        resource = self._run.resource(kind)
+        return _Target(kind, resource, self._run.reads.namespace_for(resource, named.namespace), named.name)
+
+    def _body(self, manifest: Mapping[str, Any], target: _Target, owned: bool) -> Json:
+        metadata = {name: value for name, value in Object(manifest).metadata.items() if name not in _SET_BY_SERVER}
+        if target.namespace:
+            metadata["namespace"] = target.namespace
+        if owned:
+            metadata = with_owner(self._run, metadata, str(target), target.namespace)
+        return {**manifest, "metadata": metadata}
+
+    def _is_subject(self, target: _Target) -> bool:
+        subject = self._run.subject
+        same_place = (target.namespace, target.name) == (subject.namespace, subject.name)
+        return same_place and target.kind == self._run.host.plan.primary.kind
+
+    def _known_version(self, obj: Mapping[str, Any], target: _Target) -> str | None:
+        """The run's own writes do not make the object that it was given stale."""
+        version = Object(obj).resource_version
+        if version in self._run.ledger.superseded and self._is_subject(target):
+            return self._run.subject.version
+        return version or None
+
+    @staticmethod
+    def _preconditions(obj: Mapping[str, Any], version: str | None) -> dict[str, str]:
+        conditions = {"uid": Object(obj).uid, "resourceVersion": version}
+        return {name: value for name, value in conditions.items() if value}
+
+    def _send(
+        self,
+        method: str,
+        target: _Target,
+        path: str,
+        body: object,
+        content_type: str,
+        query: Json | None = None,
+    ) -> Json:
+        host = self._run.host
+        query = {"fieldManager": host.field_manager, **(query or {})}
+        if host.dry_run:
+            query["dryRun"] = "All"
+        try:
+            return self._run.request(method, target.kind, path, body=body, content_type=content_type, query=query)
+        except Invalid as error:
+            # A patch has no uid precondition as such: the server reports a replaced object as a bad field.
+            if method == "PATCH" and any(cause.get("field") == "metadata.uid" for cause in error.causes):
+                raise Conflict(f"{target} was replaced by another of the same name", code=409) from None
+            raise
+
+    def _record(
+        self, verb: str, target: _Target, sent: object, result: Json, before: str | None, *, conditional: bool
+    ) -> Object:
+        run, written = self._run, Object(result)
+        if run.host.dry_run:
+            hidden = target.kind in run.host.plan.declared.sensitive
+            run.log.info(
+                "dry run: would have %s %s: %s",
+                verb,
+                target,
+                "(hidden)" if hidden else _json.dumps(sent).decode(),
+            )
+            return written
+        version = written.resource_version
+        if not version:
+            return written  # a review, such as a TokenReview, which stores nothing
+        run.ledger.made(target.kind, target.namespace, target.name, version)
+        # A write that changes nothing returns the version that someone else made.
+        if version != before:
+            run.ledger.summary.append(f"{verb} {target}")
+        if self._is_subject(target) and (written.api_version, written.kind) == target.kind:
+            if before and version != before:
+                if conditional:
+                    run.ledger.own_version(target.namespace, target.name, before, version)
+                else:
+                    run.ledger.superseded.add(before)
+            run.subject = Subject(result)
+        return written
