@@ -1,0 +1,1 @@
+"""The scheduler: timers, dead leases, periodic resyncs, the inbox, and repairs."""

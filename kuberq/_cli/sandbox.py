@@ -14,9 +14,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @click.command()
-@click.option(
-    "--audit", is_flag=True, envvar="KUBERQ_AUDIT", show_envvar=True, help="Log every API request to a file."
-)
+@click.option("--audit", is_flag=True, envvar="KUBERQ_AUDIT", show_envvar=True, help="Log every API request to a file.")
 def sandbox(audit: bool) -> None:
     """Run a throwaway API server and Redis on loopback, until interrupted."""
     for number in _STOP_SIGNALS:

@@ -1,0 +1,64 @@
+"""Checks that a Redis database is fit for us and belongs to our cluster: before any role starts, and after wipes."""
+
+import logging
+from time import monotonic
+
+from redis import RedisError
+
+from kuberq._kube import Guard
+from kuberq._store.fleet import Fleet
+from kuberq.errors import ApiError, Forbidden, NotFound
+
+from .services import Services
+
+IDENTITY_PATH = "/api/v1/namespaces/kube-system"  # its uid is the usual stand-in for a cluster's
+_RARE_CHECKS_EVERY = 60.0
+
+log = logging.getLogger("kuberq")
+
+
+class Admission:
+    def __init__(self, services: Services, guard: Guard | None = None) -> None:
+        self._services = services
+        self._guard = guard
+        self._fleet = Fleet(services.redis)
+        self._cluster: str | None = None
+        self._may_not_ask = False
+        self._rare_checks_due = 0.0
+
+    def check(self) -> bool:
+        """False while a server is away. Raises UsageError if waiting cannot help."""
+        rarely = monotonic() >= self._rare_checks_due
+        try:
+            if rarely:
+                self._fleet.check_server()
+                self._fleet.check_format()
+            identified = self._identify(rarely)
+            if identified:
+                self._fleet.stamp(self._cluster)
+        except RedisError as error:
+            self._services.redis_failed("redis", error)
+            self._rare_checks_due = 0.0  # it may come back as another server
+            return False
+        self._services.health.ready("redis")
+        if rarely and identified:
+            self._rare_checks_due = monotonic() + _RARE_CHECKS_EVERY
+        return identified
+
+    def _identify(self, rarely: bool) -> bool:
+        kube, health = self._services.kube, self._services.health
+        if kube is None or self._cluster or (self._may_not_ask and not rarely):
+            return True
+        try:
+            self._cluster = kube.request("GET", IDENTITY_PATH, timeout=10, guard=self._guard)["metadata"]["uid"]
+        except (Forbidden, NotFound):
+            # Someone with rights in one namespace only must still be able to run a controller there.
+            if not self._may_not_ask:
+                log.warning("cannot get the namespace kube-system, so cannot check that this Redis is this cluster's")
+            self._may_not_ask = True
+        except ApiError as error:
+            if not self._may_not_ask:
+                health.problem("api", f"waiting for the API server at {kube.server}: {error}")
+                return False
+        health.ready("api")
+        return True

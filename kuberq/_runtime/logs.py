@@ -1,0 +1,77 @@
+"""Logs for a terminal, or as JSON. Any line written during a sync carries its controller and key."""
+
+import logging
+import re
+import sys
+from contextvars import ContextVar
+from datetime import UTC, datetime
+
+from kuberq import _json
+from kuberq._kube import describe_error, format_traceback
+
+current_sync: ContextVar[tuple[str, str] | None] = ContextVar("current_sync", default=None)
+
+_COLOURS = {logging.DEBUG: "2", logging.WARNING: "33", logging.ERROR: "31", logging.CRITICAL: "31"}
+_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+def configure_logging(level: str, format: str) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_JsonFormatter() if format == "json" else _TextFormatter(colour=sys.stderr.isatty()))
+    logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
+    logging.captureWarnings(True)
+    # Their debug lines can hold headers and bodies.
+    for library in ("urllib3", "kubernetes", "client", "websocket", "requests_oauthlib", "oauthlib", "redis"):
+        logging.getLogger(library).setLevel(logging.WARNING)
+    for library in ("rq.worker", "rq.job", "rq_scheduler"):
+        logging.getLogger(library).setLevel(logging.WARNING)
+
+
+def _fields(record: logging.LogRecord) -> dict[str, str]:
+    controller, key = current_sync.get() or ("", "")
+    record.msg = _redacted(record.msg)
+    if isinstance(record.args, tuple):
+        record.args = tuple(map(_redacted, record.args))
+    error = record.exc_info[1] if record.exc_info else None
+    fields = {
+        "controller": getattr(record, "controller", controller),
+        "key": getattr(record, "key", key),
+        "message": record.getMessage(),
+        "traceback": format_traceback(error) if error else getattr(record, "traceback", ""),
+    }
+    return {name: str(value) for name, value in fields.items() if value or name == "message"}
+
+
+def _redacted(value: object) -> object:
+    """The official client's exceptions can quote a Secret."""
+    is_official = type(value).__module__.startswith("kubernetes")
+    return describe_error(value) if isinstance(value, BaseException) and is_official else value
+
+
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        line = {"time": time, "level": record.levelname.lower(), "logger": record.name, **_fields(record)}
+        return _json.dumps(line).decode()
+
+
+class _TextFormatter(logging.Formatter):
+    def __init__(self, *, colour: bool) -> None:
+        super().__init__()
+        self._colour = colour
+
+    def format(self, record: logging.LogRecord) -> str:
+        fields = _fields(record)
+        level = f"{record.levelname:<7}"
+        if self._colour and record.levelno in _COLOURS:
+            level = f"\x1b[{_COLOURS[record.levelno]}m{level}\x1b[0m"
+        subject = " ".join(fields[name] for name in ("controller", "key") if name in fields)
+        text = f"{subject or record.name.removeprefix('kuberq.')}: {fields['message']}"
+        time = f"{self.formatTime(record, '%H:%M:%S')}.{int(record.msecs):03d}"
+        trace = [f"    {_printable(line)}" for line in fields.get("traceback", "").splitlines()]
+        return "\n".join([f"{time} {level} {_printable(text)}", *trace])
+
+
+def _printable(text: str) -> str:
+    """An object's text must not forge a log line or drive the terminal."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)

@@ -1,0 +1,105 @@
+"""The process behind `kuberq run`, `watcher`, `scheduler` and `worker`."""
+
+import gc
+import logging
+import os
+import secrets
+import signal
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from time import monotonic
+
+from redis import RedisError
+
+from kuberq._config.loading import load_plans
+from kuberq._config.settings import Settings
+from kuberq._kube import connect
+from kuberq._store.connection import RedisAddress, parse_redis_url
+from kuberq._store.fleet import Fleet
+from kuberq._usage import UsageError
+
+from .logs import configure_logging
+from .services import ROLES, RestartProcess, Services, connect_redis
+from .supervisor import Supervisor
+
+log = logging.getLogger("kuberq")
+
+
+def run_roles(roles: Sequence[str], settings: Settings) -> None:
+    configure_logging(settings.log_level, settings.log_format)
+    try:
+        with ExitStack() as cleanup:
+            _supervise(roles, settings, cleanup)
+    except RestartProcess as reason:
+        log.error("restarting the process: %s", reason)
+        logging.shutdown()
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+
+
+def _supervise(roles: Sequence[str], settings: Settings, cleanup: ExitStack) -> None:
+    needs_api = tuple(roles) != ("scheduler",)
+    plans = load_plans(settings, for_worker="worker" in roles) if needs_api or settings.controller else []
+    address = None if _wants_private_redis(roles, settings) else settings.redis_address()
+    kubeconfig = None if settings.kubeconfig is None else str(settings.kubeconfig)
+    kube = connect(kubeconfig, settings.context, pool_size=settings.concurrency) if needs_api else None
+    address, revive_redis = (address, lambda: None) if address else _start_private_redis(cleanup)
+
+    services = Services(settings, plans, address, connect_redis(address, plans), kube)
+    if kube is not None and settings.api_qps:
+        kube.throttle = lambda: _reserve_request(services)
+    supervisor = Supervisor(services, roles, revive_redis)
+    _stop_on_signals(supervisor.stop)
+    gc.freeze()  # what start-up made lives for ever, and need not be scanned again and again
+    supervisor.run()
+
+
+def _wants_private_redis(roles: Sequence[str], settings: Settings) -> bool:
+    if tuple(roles) != ROLES:
+        if settings.dry_run:
+            raise UsageError("a dry run needs a queue of its own; use `kuberq run --dry-run`")
+        return False
+    if settings.dry_run:
+        return True
+    if settings.redis_url and settings.private_redis:
+        raise UsageError("both a Redis URL and --private-redis are given; drop one")
+    if not settings.redis_url and not settings.private_redis and "KUBERNETES_SERVICE_HOST" in os.environ:
+        raise UsageError(
+            "no Redis is named, and replicas of this pod would not share a private one; "
+            "pass --redis-url, or --private-redis if there will only ever be one replica"
+        )
+    return not settings.redis_url
+
+
+def _start_private_redis(cleanup: ExitStack) -> tuple[RedisAddress, Callable[[], object]]:
+    """Its address, and a function that starts it again if it has died."""
+    from kuberq._sandbox import RedisServer
+
+    server = cleanup.enter_context(RedisServer(password=secrets.token_urlsafe()))
+    address = parse_redis_url(server.url)
+    log.info("started a private Redis at %s; to inspect the queue or add workers, pass --redis-url", address)
+    return address, server.start
+
+
+def _reserve_request(services: Services) -> float:
+    try:
+        return Fleet(services.redis).reserve_request(services.settings.api_qps)
+    except RedisError:
+        return 1 / services.settings.api_qps
+
+
+def _stop_on_signals(stop: Callable[[], None]) -> None:
+    """As with RQ: a warm shutdown at the first signal, and a cold one at a second."""
+    first: list[float] = []
+
+    def handle(number: int, frame: object) -> None:
+        if not first:
+            first.append(monotonic())
+            # A handler runs between two steps of the main thread, which may hold the lock that `stop` needs.
+            threading.Thread(target=stop, daemon=True).start()
+        elif monotonic() - first[0] > 1:  # a terminal and a parent process may both pass on one Ctrl-C
+            os._exit(128 + number)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)

@@ -1,0 +1,89 @@
+"""What a role is given, and what it gives back."""
+
+import os
+import secrets
+import socket
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib import import_module
+from typing import Protocol
+
+from redis import Redis, RedisError
+
+from kuberq._config.settings import Settings
+from kuberq._kube import KubeClient
+from kuberq._model.plan import Plan
+from kuberq._store.connection import RedisAddress
+from kuberq._store.policy import Backoff, Policy
+
+from .health import Health
+from .observer import Observer
+
+_ROLE_MODULES = {
+    "watcher": "kuberq.watchers._watcher",
+    "scheduler": "kuberq.scheduler._scheduler",
+    "worker": "kuberq.workers._worker",
+}
+ROLES = tuple(_ROLE_MODULES)
+
+
+@dataclass
+class Services:
+    settings: Settings
+    plans: Sequence[Plan]
+    address: RedisAddress
+    redis: Redis
+    kube: KubeClient | None  # the scheduler has none
+    health: Health = field(default_factory=Health)
+    observer: Observer = field(default_factory=Observer)
+    now: Callable[[], datetime] = lambda: datetime.now(UTC)
+
+    def redis_failed(self, part: str, error: RedisError) -> None:
+        self.health.problem(part, f"waiting for Redis at {self.address}: {error}")
+
+
+class Role(Protocol):
+    def run(self) -> None:
+        """Works until stopped, and waits out outages of Redis and the API. It is not called twice."""
+
+    def stop(self) -> None:
+        """Makes `run` end soon, gracefully. Called from another thread."""
+
+
+class RestartProcess(Exception):
+    """Raised by a role that can recover only in a new process."""
+
+
+def create_role(name: str, services: Services) -> Role:
+    """By name, since the roles depend on this package and not the other way round."""
+    role: Role = getattr(import_module(_ROLE_MODULES[name]), name.capitalize())(services)
+    return role
+
+
+def process_name() -> str:
+    """In a pod, the host's name is the pod's."""
+    return f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+
+
+def connect_redis(address: RedisAddress, plans: Sequence[Plan]) -> Redis:
+    """A call that hangs must fail in time for a lease to be renewed on a new connection."""
+    leases = [plan.tuning.lease.total_seconds() for plan in plans]
+    return address.connect(timeout=min([3.0, *(lease / 2 for lease in leases)]))
+
+
+def policy_of(plan: Plan) -> Policy:
+    tuning = plan.tuning
+    return Policy(
+        backoff=Backoff(
+            tuning.backoff_base.total_seconds(),
+            tuning.backoff_max.total_seconds(),
+            tuning.retry_rate,
+            tuning.retry_burst,
+        ),
+        lease=tuning.lease.total_seconds(),
+        max_concurrent=tuning.max_concurrent,
+        resync=tuning.schedule(),
+        paused=tuning.paused,
+        follows=tuple((controller, side, index or False) for controller, side, index in plan.declared.follows),
+    )

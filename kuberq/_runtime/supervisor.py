@@ -1,0 +1,87 @@
+"""Runs roles on threads, and starts one again if it crashes."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+
+from kuberq._usage import UsageError
+
+from .admission import Admission
+from .services import RestartProcess, Role, Services, create_role
+
+_CHECK_EVERY = 2.0
+
+log = logging.getLogger("kuberq")
+
+
+class _Stopped(BaseException):
+    pass
+
+
+class Supervisor:
+    def __init__(self, services: Services, roles: Sequence[str], chore: Callable[[], object] = lambda: None) -> None:
+        """`chore` is called along with the periodic checks."""
+        self._services = services
+        self._names = roles
+        self._chore = chore
+        self._stopping = threading.Event()
+        self._roles: dict[str, Role] = {}
+        self._fatal: Exception | None = None
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def run(self) -> None:
+        """Until stopped. Raises UsageError or RestartProcess, once every role has ended."""
+        health = self._services.health
+        health.starting("start-up", "the roles have not started yet")
+        # Made first, so that a mistake shows even while the servers are down.
+        self._roles = {name: create_role(name, self._services) for name in self._names}
+        admission = Admission(self._services, self._interrupt_if_stopping)
+        threads: list[threading.Thread] = []
+        try:
+            while not self._stopping.is_set():
+                health.beat("supervisor")
+                self._chore()
+                if admission.check() and not threads:
+                    threads = [self._start(name) for name in self._names]
+                    health.ready("start-up")
+                self._stopping.wait(_CHECK_EVERY if threads else _CHECK_EVERY / 4)
+        except _Stopped:
+            pass
+        finally:
+            self._stopping.set()
+            health.loop_ended("supervisor")
+            health.starting("shutdown", "the process is shutting down")
+            for role in list(self._roles.values()):
+                role.stop()
+            for thread in threads:
+                thread.join()
+        if self._fatal is not None:
+            raise self._fatal
+
+    def _interrupt_if_stopping(self) -> None:
+        if self._stopping.is_set():
+            raise _Stopped
+
+    def _start(self, name: str) -> threading.Thread:
+        thread = threading.Thread(target=self._keep_running, args=(name,), name=name, daemon=True)
+        thread.start()
+        return thread
+
+    def _keep_running(self, name: str) -> None:
+        try:
+            while not self._stopping.is_set():
+                try:
+                    self._roles[name].run()
+                    return
+                except (UsageError, RestartProcess):
+                    raise
+                except Exception:
+                    log.exception("the %s crashed, and starts again", name)
+                if not self._stopping.wait(1):
+                    self._roles[name] = create_role(name, self._services)
+        except Exception as error:
+            self._fatal = error
+        finally:
+            self._stopping.set()

@@ -1,0 +1,62 @@
+"""Interval and cron resyncs, as rq-scheduler's repeating jobs."""
+
+import logging
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import rq_scheduler
+from redis import Redis
+from rq_scheduler.utils import to_unix
+
+from kuberq._model.plan import digest
+from kuberq._model.tuning import next_resync
+from kuberq._store import layout
+from kuberq._store.policy import Policy
+from kuberq._store.queue import Queue
+from kuberq._store.rq_jobs import JsonJob
+
+log = logging.getLogger("kuberq.scheduler")
+
+
+class Resyncs(rq_scheduler.Scheduler):  # type: ignore[misc]
+    # A set of our own, so that a stock rqscheduler on this database and we leave each other's jobs alone.
+    scheduled_jobs_key = layout.RESYNCS
+
+    def __init__(self, redis: Redis, name: str) -> None:
+        super().__init__(queue_name=layout.INBOX, interval=1, connection=redis, job_class=JsonJob, name=name)
+
+    def heartbeat(self) -> None:
+        """Registers again after a wipe."""
+        if self.connection.exists(self.key):
+            super().heartbeat()
+        else:
+            self.register_birth()
+
+    def run_resyncs(self, policies: Mapping[str, Policy]) -> None:
+        """Bring the schedule in line with the controllers' policies, and start the resyncs that are due."""
+        queue = Queue(self.connection)
+        wanted = {
+            f"kuberq-resync-{controller}-{digest(policy.resync)}": (controller, policy.resync)
+            for controller, policy in policies.items()
+            if policy.resync is not None
+        }
+        scheduled: list[Any] = list(self.get_jobs(with_times=True))
+        if not (wanted or scheduled):
+            return
+        now = queue.now()
+        for job, due in scheduled:
+            if (entry := wanted.pop(job.id, None)) is None:
+                self.cancel(job)
+                self.connection.delete(job.key)
+            elif to_unix(due) <= now and queue.resync(entry[0], job.id, to_unix(due), next_resync(entry[1], now)):
+                log.debug("started a resync", extra={"controller": entry[0]})
+        for job_id, (controller, schedule) in wanted.items():
+            self.schedule(
+                datetime.fromtimestamp(next_resync(schedule, now), UTC),
+                "kuberq.resync",
+                args=(controller,),
+                id=job_id,
+                description=f"resync {controller}",
+                meta={"cron_string" if isinstance(schedule, str) else "interval": schedule},
+            )

@@ -1,0 +1,96 @@
+"""The scheduler role. Each step is an atomic script, so replicas need no lock and all of them are active."""
+
+import logging
+import threading
+from contextlib import suppress
+from time import monotonic
+
+from redis import RedisError
+from redis.exceptions import OutOfMemoryError
+
+from kuberq._runtime.services import Services, process_name
+from kuberq._store import inbox, layout
+from kuberq._store.fleet import Fleet
+from kuberq._store.listener import Listener
+from kuberq._store.queue import Queue
+from kuberq._store.watches import Watches
+
+from ._resyncs import Resyncs
+
+_LONGEST_SLEEP = 0.25  # the inbox sends no wake-up call
+_CHORES_EVERY = 1.0
+_RETIRE_WATCHES_AFTER = 300.0
+
+log = logging.getLogger("kuberq.scheduler")
+
+
+class Scheduler(Resyncs):
+    def __init__(self, services: Services) -> None:
+        super().__init__(services.redis, process_name())
+        self._services = services
+        self._keys = Queue(services.redis)
+        self._stopping, self._woken = threading.Event(), threading.Event()
+        self._sweep_cursor = "0"
+        self._chores_due = 0.0
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._woken.set()
+
+    def run(self) -> None:
+        """In place of rq-scheduler's loop, which polls in whole seconds under a lock that outlives a crash."""
+        health = self._services.health
+        listener = Listener(self.connection, {layout.SCHEDULER_CHANNEL: lambda _: self._woken.set()})
+        listener.start()
+        log.info("started")
+        try:
+            while not self._stopping.is_set():
+                health.beat("scheduler")
+                self._woken.clear()
+                try:
+                    idle = self._step()
+                    health.ready("scheduler")
+                except RedisError as error:
+                    self._services.redis_failed("scheduler", error)
+                    idle = _LONGEST_SLEEP
+                self._woken.wait(idle)
+        finally:
+            listener.stop()
+            health.loop_ended("scheduler")
+            with suppress(RedisError):
+                self.register_death()
+
+    def _step(self) -> float:
+        """Returns how long there is nothing to do."""
+        tick = self._keys.tick(_LONGEST_SLEEP)
+        due = monotonic() + tick.idle
+        for controller, lateness in tick.lateness.items():
+            self._services.observer.timers_fired(controller, lateness)
+        for controller, key, worker in tick.recovered:
+            log.warning(
+                "its lease ran out on %s, so it runs again",
+                worker,
+                extra={"controller": controller, "key": key},
+            )
+        # What adds to Redis can wait until the queue has drained, and must not slow the draining.
+        with suppress(OutOfMemoryError):
+            if monotonic() >= self._chores_due:
+                self._chores_due = monotonic() + _CHORES_EVERY
+                self._do_chores()
+            if tick.inbox:
+                for job, refusal in inbox.drain(self.connection, Fleet(self.connection).controllers()):
+                    log.warning("inbox job %s: %s", job, refusal)
+                return 0
+        return max(due - monotonic(), 0)
+
+    def _do_chores(self) -> None:
+        if Watches(self.connection).retire(_RETIRE_WATCHES_AFTER):
+            self._chores_due = monotonic()
+        self.heartbeat()
+        self.run_resyncs(Fleet(self.connection).controllers())
+        self._sweep_cursor, repaired = self._keys.repair(self._sweep_cursor)
+        for controller, key in repaired:
+            log.warning(
+                "an RQ tool left it in no queue, so it runs again",
+                extra={"controller": controller, "key": key},
+            )

@@ -1,0 +1,269 @@
+"""Mirrors one watch into Redis.
+
+    standing by ──lease──▶ listing ──▶ watching ──410, or etcd restored──▶ listing
+                     └──a resume point in Redis──▶┘
+
+It holds no state worth keeping: after any trouble it starts over from the position that Redis has.
+"""
+
+import logging
+import random
+import secrets
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from time import monotonic
+
+from redis import RedisError
+
+from kuberq._config.fingerprint import watcher_fingerprint
+from kuberq._json import Json
+from kuberq._model.plan import Plan, Source
+from kuberq._runtime.services import Services
+from kuberq._store.watches import LISTING, NOTHING_TO_WATCH, Change, Displaced, Mode, Watches
+from kuberq.errors import ApiError, Expired, Forbidden, NotFound, UnknownKind
+
+from ._endpoint import Endpoint
+from ._records import Recorder
+
+_BATCH = 250  # changes a script
+_TURN = 0.25  # the longest that the thread goes without noticing a stop
+
+log = logging.getLogger("kuberq.watcher")
+
+
+@dataclass(frozen=True)
+class Timing:
+    watch_seconds: int = 45  # the server ends each watch by then, so a longer silence means a dead connection
+    silence: float = 50.0
+    confirm_every: float = 0.5  # how soon an idle watch notices that Redis was wiped
+    longest_pause: float = 5.0
+    look_for_kind_every: float = 10.0
+
+
+class _Interrupted(BaseException):
+    """The watcher is stopping, or another has taken over."""
+
+
+class Reflector:
+    def __init__(
+        self,
+        services: Services,
+        plan: Plan,
+        source: Source,
+        namespace: str,
+        holder: str,
+        stopping: threading.Event,
+        timing: Timing,
+    ) -> None:
+        assert services.kube is not None
+        self._services, self._kube, self._store = services, services.kube, Watches(services.redis)
+        self._plan, self._source, self._namespace = plan, source, namespace
+        self._stopping, self._timing = stopping, timing
+        self._active = threading.Event()
+        self._code = watcher_fingerprint(plan)
+        self._point = ""
+        self._problem = ""
+        self._failures = 0
+        self._distrust = False
+
+        selectors = ",".join(filter(None, (source.labels.text, source.fields.text)))
+        what = source.kind[1] + (f" in {namespace}" if namespace else "") + (f" ({selectors})" if selectors else "")
+        self.label = f"{plan.name}: {'' if source is plan.primary else 'related '}{what}"
+        self.watch: Json = {
+            "id": source.watch_ids[namespace],
+            "controller": plan.name,
+            "kind": source.kind[1],
+            "namespace": namespace,
+            "label": what,
+            "holder": holder,
+            "primary": source is plan.primary,
+            "tombstones": source is plan.primary and plan.declared.on_gone is not None,
+        }
+        services.health.starting(self.label, "not started yet")
+
+    def lease_request(self) -> Json:
+        return self.watch | {"problem": self._problem}
+
+    def set_active(self, active: bool) -> None:
+        if active:
+            self._active.set()
+            return
+        if self._active.is_set() or self.label in self._services.health.problems():
+            log.info("%s: standing by", self.label)
+        self._active.clear()
+        self._recovered()
+
+    def run(self) -> None:
+        while not self._stopping.is_set():
+            self._services.health.beat(self.label)
+            if self._active.wait(_TURN):
+                with suppress(_Interrupted):
+                    self._pause(self._attempt())
+        self._services.health.loop_ended(self.label)
+
+    def _attempt(self) -> float:
+        """Work until something goes wrong. Returns how long to wait before starting over."""
+        try:
+            self._reflect()
+        except Displaced:
+            return 0.05
+        except RedisError as error:
+            return self._failed(f"waiting for Redis at {self._services.address}: {error}", longest=0.5)
+        except (UnknownKind, NotFound) as error:
+            # Workers may have taken its objects for gone, so when it is back every key has to run.
+            self._distrust = self._distrust or isinstance(error, UnknownKind)
+            self._kube.forget(self._source.kind[0])
+            return self._failed(f"waiting for the kind: {error}")
+        except Forbidden as error:
+            return self._failed(f"waiting for permission, which `kuberq rbac` prints: {error}")
+        except ApiError as error:
+            return max(self._failed(f"waiting for the API server: {error}"), error.retry_after or 0)
+        except Exception as error:
+            log.exception("%s: unexpected error", self.label)
+            return self._failed(f"unexpected {type(error).__name__}")
+        return 0
+
+    def _reflect(self) -> None:
+        self._point, code, distrusted = self._store.position(self.watch)
+        self._store.confirm(self.watch, self._point)
+        self._distrust |= distrusted
+        if (endpoint := self._discover()) is None:
+            self._hold_nothing()
+            return
+        owner = self._kube.resource(*self._plan.primary.kind) if self._source.declared.role == "owns" else None
+        recorder = Recorder(self._plan, self._source, owner)
+
+        can_resume = self._point not in ("", NOTHING_TO_WATCH) and not self._point.startswith(LISTING)
+        if can_resume and code == self._code and not self._distrust:
+            log.info("%s: resuming the watch", self.label)
+        else:
+            self._list(endpoint.pages(), recorder)
+        while True:
+            try:
+                self._follow(endpoint, recorder)
+            except Expired:
+                log.info("%s: the resume point is too old, so listing again", self.label)
+                self._list(endpoint.pages(), recorder)
+
+    def _discover(self) -> Endpoint | None:
+        """None if there is nothing for this watch to hold."""
+        try:
+            resource = self._kube.resource(*self._source.kind, guard=self._guard)
+        except UnknownKind:
+            if self._source.declared.optional:
+                return None
+            raise
+        if not resource.namespaced and self._source.watch_for(None) != self.watch["id"]:
+            return None
+        sensitive = self._source.kind in self._plan.declared.sensitive
+        return Endpoint(self._kube, self._source, resource.path(self._namespace), sensitive, self._guard)
+
+    def _hold_nothing(self) -> None:
+        if self._point != NOTHING_TO_WATCH:
+            self._list([([], NOTHING_TO_WATCH)], Recorder(self._plan, self._source, None))
+        self._recovered()
+        look_again = monotonic() + self._timing.look_for_kind_every
+        while monotonic() < look_again:
+            self._pause(self._timing.confirm_every)
+            self._store.confirm(self.watch, self._point)
+
+    def _list(self, pages: Iterable[tuple[list[Json], str]], recorder: Recorder) -> None:
+        """Only a list that reached its end removes the objects that it did not see."""
+        if not self._problem:
+            self._services.health.starting(self.label, "listing")
+        list_id, total, version = secrets.token_hex(3), 0, ""
+        mode: Mode = "distrust" if self._distrust else "list"
+        self._commit({"point": f"{LISTING}{list_id}", "distrusted": "yes" if self._distrust else ""}, mode, [])
+        for objects, version in pages:  # noqa: B007 (the last one is the list's)
+            for start in range(0, len(objects), _BATCH):
+                changes = [recorder.change(data, list_id) for data in objects[start : start + _BATCH]]
+                total += len(changes)
+                self._commit({"point": f"{LISTING}{list_id}:{total}"}, mode, changes)
+            objects.clear()  # or two pages would be in memory at once
+        self._store.remove_unlisted(self.watch, self._point, list_id)
+        self._commit({"point": version, "complete": "yes", "code": self._code, "distrusted": ""}, "list", [])
+        self._distrust = False
+        if version == NOTHING_TO_WATCH:
+            log.debug("%s: nothing to watch", self.label)
+        else:
+            log.info("%s: listed %d, now watching", self.label, total)
+
+    def _follow(self, endpoint: Endpoint, recorder: Recorder) -> None:
+        """One watch request, to its clean end."""
+        timing, opened_from, opened = self._timing, self._point, monotonic()
+        seconds = max(round(timing.watch_seconds * random.uniform(0.8, 1)), 1)
+        restored, probe, confirmed = threading.Event(), None, opened
+        with endpoint.watch(self._point, seconds=seconds, idle_timeout=timing.silence) as stream:
+            while not restored.is_set():
+                try:
+                    events = stream.read(_TURN)
+                except ApiError as error:
+                    if error.code == 504 and endpoint.is_ahead_of_list(self._point):
+                        break
+                    raise
+                if events is None:
+                    self._pause(opened + 1 - monotonic())  # in case something ends every watch at once
+                    return
+                self._guard()
+                if events:
+                    self._store_events(events, recorder)
+                    confirmed = monotonic()
+                elif monotonic() - confirmed >= timing.confirm_every:
+                    self._store.confirm(self.watch, self._point)
+                    confirmed = monotonic()
+                self._recovered()
+                if probe is None and self._point == opened_from and monotonic() - opened > 1:
+                    probe = threading.Thread(target=_probe, args=(endpoint, opened_from, restored), daemon=True)
+                    probe.start()
+        log.warning("%s: the server is behind the resume point, as after a restore of etcd", self.label)
+        self._distrust = True
+        self._list(endpoint.pages(), recorder)
+
+    def _store_events(self, events: list[Json], recorder: Recorder) -> None:
+        received = monotonic()
+        for start in range(0, len(events), _BATCH):
+            batch = events[start : start + _BATCH]
+            point = batch[-1]["object"]["metadata"]["resourceVersion"]
+            changes = [
+                recorder.removal(event["object"]) if event["type"] == "DELETED" else recorder.change(event["object"])
+                for event in batch
+                if event["type"] != "BOOKMARK"
+            ]
+            self._commit({"point": point}, "watch", changes)
+        self._services.observer.events_stored(self._plan.name, self.watch["kind"], len(events), monotonic() - received)
+
+    def _commit(self, state: Json, mode: Mode, changes: Sequence[Change]) -> None:
+        self._guard()
+        self._store.commit(self.watch, self._point, state, mode, changes)
+        self._point = state["point"]
+
+    def _guard(self) -> None:
+        self._services.health.beat(self.label)
+        if self._stopping.is_set() or not self._active.is_set():
+            raise _Interrupted
+
+    def _pause(self, seconds: float) -> None:
+        end = monotonic() + seconds
+        while (left := end - monotonic()) > 0:
+            self._stopping.wait(min(left, _TURN))
+            self._guard()
+
+    def _failed(self, problem: str, longest: float | None = None) -> float:
+        self._problem = problem
+        self._services.health.problem(self.label, problem)
+        self._failures += 1
+        pause = min(0.05 * 2.0 ** min(self._failures, 16), longest or self._timing.longest_pause)
+        return pause * random.uniform(0.5, 1)
+
+    def _recovered(self) -> None:
+        self._problem, self._failures = "", 0
+        self._services.health.ready(self.label)
+
+
+def _probe(endpoint: Endpoint, version: str, restored: threading.Event) -> None:
+    """Beside the watch, which must not wait for it. If it fails, the next silent watch tries again."""
+    with suppress(ApiError, _Interrupted):
+        if endpoint.is_ahead_of_server(version):
+            restored.set()

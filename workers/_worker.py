@@ -1,0 +1,139 @@
+"""The worker role: RQ's worker, with the queue's scripts in place of its own way to take and finish a job."""
+
+import logging
+import os
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import rq
+from redis import Redis, RedisError
+from rq import worker_registration
+from rq.serializers import JSONSerializer
+from rq.suspension import is_suspended
+from rq.utils import now
+from rq.worker import WorkerStatus
+
+from kuberq import _json
+from kuberq._runtime.services import RestartProcess, Services, process_name
+from kuberq._store import layout
+from kuberq._store.listener import Listener
+from kuberq._store.rq_jobs import JsonJob, publish_executions
+
+from ._dispatcher import Dispatcher
+from ._membership import Membership
+from ._startup import start_host
+
+_HEARTBEAT_EVERY = 1.0
+_HEARTBEAT_TTL = 15
+
+log = logging.getLogger("kuberq.worker")
+
+
+class Worker(rq.Worker):
+    """It never loads a job: an id names a controller and a key, and only registered controllers run."""
+
+    def __init__(self, services: Services) -> None:
+        controllers = [plan.name for plan in services.plans]
+        super().__init__(
+            [queue for name in controllers for queue in (name, layout.background_queue(name))],
+            name=process_name(),
+            connection=services.redis,
+            job_class=JsonJob,
+            serializer=JSONSerializer,
+            prepare_for_work=False,  # which would need Redis to be up
+        )
+        self.hostname, self.pid = socket.gethostname(), os.getpid()
+        self._services = services
+        self._membership = Membership(services, self.name)
+        self._stopped = threading.Event()
+        with ExitStack() as hooks:
+            hosts = [start_host(services, plan, hooks) for plan in services.plans]
+            self._hooks = hooks.pop_all()
+        self._dispatcher = Dispatcher(services, self.name, hosts, self._membership)
+        handlers: dict[str, Callable[[bytes], None]] = {
+            layout.controller_key(name, "wake"): lambda _: self._dispatcher.wake() for name in controllers
+        }
+        self._listener = Listener(services.redis, handlers | {self.pubsub_channel_name: self._handle_command})
+
+    def run(self) -> None:
+        self.birth_date = self.last_heartbeat = now()
+        heart = threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True)
+        with self._hooks:
+            self._membership.join()
+            self._listener.start()
+            heart.start()
+            controllers = ", ".join(plan.name for plan in self._services.plans)
+            log.info(
+                "started as %s, for %s, %d at once",
+                self.name,
+                controllers,
+                self._services.settings.concurrency,
+            )
+            try:
+                self._dispatcher.run()
+            finally:
+                self._stopped.set()
+                self._listener.stop()
+                heart.join()
+                self._membership.leave()
+                with suppress(RedisError):
+                    self.register_death()  # type: ignore[no-untyped-call]
+        if self._dispatcher.is_clogged and not self._stop_requested:
+            raise RestartProcess("too many abandoned syncs still hold their threads")
+        log.info("stopped")
+
+    def stop(self) -> None:
+        """A warm shutdown."""
+        self._stop_requested, self._shutdown_requested_date = True, now()
+        self._dispatcher.stop()
+        if running := len(self._dispatcher.executions()):
+            log.info("stopping, once %d running syncs have finished; signal again to stop at once", running)
+
+    def _set_connection(self, connection: Redis) -> Redis:
+        """RQ would raise the socket timeout to minutes, far past any lease."""
+        return connection
+
+    def _keep_beating(self) -> None:
+        while True:
+            try:
+                self._register()
+            except RedisError as error:
+                log.debug("could not send RQ's heartbeat: %s", error)  # the dispatcher reports outages
+            if self._stopped.wait(_HEARTBEAT_EVERY):
+                return
+            self._membership.join()
+
+    def _register(self) -> None:
+        """The whole registration each time, so that it is back right after a wipe."""
+        dispatcher = self._dispatcher
+        executions = dispatcher.executions()
+        state = WorkerStatus.BUSY if executions else WorkerStatus.IDLE
+        totals = {
+            "successful_job_count": dispatcher.succeeded,
+            "failed_job_count": dispatcher.failed,
+            "total_working_time": dispatcher.working_time,
+            "concurrency": self._services.settings.concurrency,
+        }
+        with self.connection.pipeline() as pipeline:
+            pipeline.hset(self.key, mapping=self.serialize() | totals)
+            self.set_state((WorkerStatus.SUSPENDED if is_suspended(self.connection) else state).value, pipeline)
+            self.heartbeat(_HEARTBEAT_TTL, pipeline)
+            worker_registration.register(self, pipeline)
+            publish_executions(pipeline, self.name, executions, ttl=3)
+            pipeline.execute()
+        if self._stop_requested:
+            self.set_shutdown_requested_date()  # type: ignore[no-untyped-call]
+
+    def _handle_command(self, data: bytes) -> None:
+        """RQ's commands. It stops a job by killing a process, where we can only abandon a thread."""
+        command: Any = None
+        with suppress(ValueError):
+            command = _json.loads(data)
+        match command:
+            case {"command": "stop-job" | "stop-execution", "job_id": str(job_id)}:
+                self._dispatcher.stop_job(job_id)
+            case {"command": "shutdown"}:
+                self.handle_payload({"data": data})  # type: ignore[no-untyped-call]
