@@ -1,0 +1,1 @@
+"""The built-in controllers. They use the public API alone."""
