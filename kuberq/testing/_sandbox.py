@@ -1,0 +1,217 @@
+"""Runs controllers inside a test, on the same watcher, scheduler and worker as in production."""
+
+import os
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from enum import Enum
+from pathlib import Path
+from time import monotonic, sleep
+from typing import Any, Literal
+
+from kuberq import _sandbox
+from kuberq._api.controller import Controller
+from kuberq._config.file import normalise
+from kuberq._config.loading import load_controllers, plan_controllers
+from kuberq._config.settings import Settings
+from kuberq._config.values import Given
+from kuberq._durations import Duration, to_seconds
+from kuberq._kube import connect
+from kuberq._model.tuning import next_resync
+from kuberq._runtime.services import ROLES, Services, connect_redis
+from kuberq._runtime.supervisor import Supervisor
+from kuberq._store.connection import parse_redis_url
+from kuberq._store.queue import Queue
+from kuberq._store.views import count_keys, view_key
+from kuberq._usage import suggest
+
+from ._objects import Objects
+from ._settling import scheduled_keys, unsettled
+
+_TRIES_BEFORE_GIVING_UP = 6  # about 0.2 s of backoff, in which a passing failure can clear
+
+
+@dataclass(frozen=True)
+class KeyState:
+    state: Literal["idle", "queued", "running", "scheduled", "parked"]
+    failures: int
+    error: str | None
+    next_run: datetime | None  # on the sandbox's clock
+
+
+class Sandbox(Objects):
+    """What the `sandbox` fixture gives. The servers last for the session; a test's objects go when it ends."""
+
+    def __init__(self, servers: _sandbox.Sandbox) -> None:
+        self._servers = servers
+        self._address = parse_redis_url(servers.redis_url)
+        self._redis = self._address.connect(timeout=30)
+        self._redis.flushall()
+        self._offset = 0.0
+        self._running: tuple[Services, Supervisor, threading.Thread] | None = None
+        self._crash: BaseException | None = None
+        self._resyncs: dict[str, tuple[int | str, int]] = {}  # the schedule, and when it is next due
+        super().__init__(connect(str(servers.kubeconfig), None))
+
+    @property
+    def kubeconfig(self) -> Path:
+        """The admin's, for kubectl or another client."""
+        return self._servers.kubeconfig
+
+    @property
+    def redis_url(self) -> str:
+        return self._servers.redis_url
+
+    def run(
+        self,
+        *controllers: Controller[Any] | str | os.PathLike[str],
+        options: Mapping[str, object] | None = None,
+        namespaces: Sequence[str] = (),
+        kubeconfig: str | os.PathLike[str] | None = None,
+    ) -> None:
+        """Start controllers, given as objects or as `-c` names them, in place of any that are running.
+
+        Args:
+            options: As for `--set`, like `{"sites.domain": "example.org"}`.
+            namespaces: As for `--namespace`.
+            kubeconfig: To run under another identity than the admin's.
+        """
+        self.stop()
+        loaded = [
+            controller
+            for each in controllers
+            for controller in ([each] if isinstance(each, Controller) else load_controllers(os.fspath(each)))
+        ]
+        given = {normalise(name): Given(_text(value), f"--set {name}") for name, value in (options or {}).items()}
+        plans = plan_controllers(loaded, given, namespaces, for_worker=True)
+        self._kinds |= {source.kind for plan in plans for source in plan.sources}
+        self._kinds |= {(use.api_version, use.kind) for plan in plans for use in plan.uses}
+        # Resyncs follow the sandbox's clock, so `advance` starts them.
+        schedules = {plan.name: schedule for plan in plans if (schedule := plan.tuning.schedule())}
+        self._resyncs = {name: (each, next_resync(each, self.now().timestamp())) for name, each in schedules.items()}
+        plans = [replace(plan, tuning=replace(plan.tuning, resync=None)) for plan in plans]
+
+        kube = connect(os.fspath(kubeconfig or self.kubeconfig), None)
+        settings = Settings(grace_period=timedelta(seconds=2))
+        services = Services(settings, plans, self._address, connect_redis(self._address, plans), kube, now=self.now)
+        supervisor = Supervisor(services, ROLES)
+        thread = threading.Thread(target=self._supervise, args=(supervisor,), name="kuberq", daemon=True)
+        self._running = services, supervisor, thread
+        thread.start()
+
+    def stop(self) -> None:
+        """Stop the controllers. Redis keeps its state, so a later `run` is like a restart."""
+        if self._running is not None:
+            (services, supervisor, thread), self._running = self._running, None
+            supervisor.stop()
+            thread.join()
+            services.redis.close()
+            if services.kube is not None:
+                services.kube.close()
+            self._raise_crash()
+
+    def settle(self, *, allow_failures: bool = False, timeout: Duration = 60) -> None:
+        """Wait until the watchers have seen every change and no key is queued or running.
+
+        A key that keeps failing fails the test with its traceback, unless `allow_failures`. A parked key is settled.
+        """
+        __tracebackhide__ = True
+        services, deadline = self._services(), monotonic() + to_seconds(timeout)
+        while True:
+            self._raise_crash()
+            busy = "the roles are starting" if "start-up" in services.health.problems() else None
+            busy = busy or unsettled(services, self._kube)
+            for key in () if allow_failures else scheduled_keys(services):
+                if key.failures:
+                    busy = f"{key.controller} {key.key} failed {key.failures} times:\n{key.traceback}"
+                if key.failures >= _TRIES_BEFORE_GIVING_UP:
+                    raise AssertionError(busy)
+            if busy is None and (allow_failures or not self._may_be_retrying(services)):
+                return
+            if monotonic() > deadline:
+                problems = "".join(f"\n{part}: {why}" for part, why in services.health.problems().items())
+                raise AssertionError(f"not settled after {to_seconds(timeout):g} s: {busy}{problems}")
+            sleep(0.005)
+
+    def now(self) -> datetime:
+        """What `ctx.now()` says. The API server's own timestamps do not move with it."""
+        return datetime.now(UTC) + timedelta(seconds=self._offset)
+
+    def advance(self, duration: Duration, *, allow_failures: bool = False) -> None:
+        """Move the clock on. Each timer and resync on the way fires at its time, and the controllers settle."""
+        __tracebackhide__ = True
+        services, queue, left = self._services(), Queue(self._redis), to_seconds(duration)
+        if left < 0:
+            raise ValueError("the clock only moves forward")
+        self.settle(allow_failures=allow_failures)
+        while left > 0:
+            waits = [key.due - queue.now() for key in scheduled_keys(services) if key.due]
+            waits += [due - self.now().timestamp() for _, due in self._resyncs.values()]
+            step = min(left, max(min(waits, default=left), 0.001))
+            left -= step
+            self._offset += step
+            for plan in services.plans:
+                queue.bring_forward(plan.name, step)
+            for name, (schedule, due) in self._resyncs.items():
+                if due <= (now := self.now().timestamp()):
+                    self._resyncs[name] = schedule, next_resync(schedule, now)
+                    queue.add_everything(name, reason="resync")
+            self.settle(allow_failures=allow_failures)
+
+    def state(self, key: str, *, controller: str | None = None) -> KeyState:
+        """Where a key stands. `controller` is needed only when several run."""
+        view = view_key(self._redis, self._named(controller), key)
+        next_run = None if view.due is None else self.now() + timedelta(seconds=view.due - Queue(self._redis).now())
+        return KeyState(view.state, view.failures, view.error, next_run)
+
+    def runs(self, *, controller: str | None = None) -> int:
+        """How many runs a controller has started in this test."""
+        return count_keys(self._redis, self._named(controller)).totals.get("started", 0)
+
+    def _may_be_retrying(self, services: Services) -> bool:
+        """A failing key that left its timer between two looks is queued or running now."""
+        counts = [count_keys(self._redis, plan.name) for plan in services.plans]
+        return any(each.queued or each.running for each in counts) or any(
+            key.failures for key in scheduled_keys(services)
+        )
+
+    def _named(self, controller: str | None) -> str:
+        names = [plan.name for plan in self._services().plans]
+        if controller is None and len(names) == 1:
+            return names[0]
+        if controller not in names:
+            raise ValueError(f"pass controller= with the name of a running one; {suggest(controller or '', names)}")
+        return str(controller)
+
+    def _services(self) -> Services:
+        if self._running is None:
+            raise RuntimeError("no controller is running; call sandbox.run(...) first")
+        return self._running[0]
+
+    def _supervise(self, supervisor: Supervisor) -> None:
+        try:
+            supervisor.run()
+        except BaseException as error:
+            self._crash = error
+
+    def _raise_crash(self) -> None:
+        crash, self._crash = self._crash, None
+        if crash is not None:
+            raise crash
+
+    def _close(self) -> None:
+        try:
+            self.stop()
+        finally:
+            self._remove_everything()
+            self._kube.close()
+            self._redis.close()
+
+
+def _text(value: object) -> str | list[str]:
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [str(_text(item)) for item in value]
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}"
+    return "" if value is None else str(value.value if isinstance(value, Enum) else value)
