@@ -1,0 +1,90 @@
+"""`kuberq rbac`."""
+
+import re
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import click
+import yaml
+
+from kuberq._config.loading import load_plans
+from kuberq._config.settings import Settings, variable_for
+from kuberq._kube import connect
+from kuberq._model.declarations import WatchDeclaration
+from kuberq._model.plan import check_namespace
+from kuberq._rbac import CLUSTER_IDENTITY, Accounts, KindFinder, manifests, needed_rights
+from kuberq._usage import UsageError
+
+from .flags import with_settings
+
+_ONLY_FOR_IDENTITY = """\
+# The ClusterRoles below only let kuberq check that its Redis belongs to this cluster.
+# If you may not create them, pass --no-cluster-check.
+"""
+
+
+def _flag(name: str, help: str, **details: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(f"--{name}", envvar=variable_for(name), help=f"{help} [{variable_for(name)}]", **details)
+
+
+@click.command()
+@with_settings("controller", "namespace", "set", "kubeconfig", "context")
+@_flag("crd", "Learn kinds from this file or folder. Repeatable.", metavar="FILE", multiple=True, type=click.Path())
+@_flag("name-prefix", "Begins every name. Default: kuberq.", metavar="NAME", default="kuberq")
+@_flag("account-namespace", "Where the ServiceAccounts live. Default: the first -n, or default.", metavar="NS")
+@_flag("single-account", "Bind both roles to one ServiceAccount, for `kuberq run`.", is_flag=True)
+@_flag("roles-only", "Leave out the ServiceAccounts and bindings.", is_flag=True)
+@_flag("no-cluster-check", "Leave out the optional right to get the namespace kube-system.", is_flag=True)
+def rbac(
+    settings: Settings,
+    crd: tuple[str, ...],
+    name_prefix: str,
+    account_namespace: str | None,
+    single_account: bool,
+    roles_only: bool,
+    no_cluster_check: bool,
+) -> None:
+    """Print the least rights that controllers need, for `kubectl apply -f -`.
+
+    It asks a cluster only about kinds that are neither built in nor given with --crd.
+    """
+    accounts = Accounts(name_prefix, account_namespace or next(iter(settings.namespace), "default"), single_account)
+    _check(accounts)
+    with redirect_stdout(sys.stderr):  # what a controller's file prints must not end up in the YAML
+        plans = load_plans(settings, for_worker=False)
+    kubeconfig = None if settings.kubeconfig is None else str(settings.kubeconfig)
+    find = KindFinder(map(Path, crd), lambda: connect(kubeconfig, settings.context))
+    rights = needed_rights(plans, find, identity=not no_cluster_check, on_absent=_warn_of_absence)
+
+    if {right for needed in rights.values() for right in needed if not right.namespace} == {CLUSTER_IDENTITY}:
+        click.echo(_ONLY_FOR_IDENTITY, nl=False)
+    objects = manifests(rights, accounts, roles_only=roles_only)
+    click.echo(yaml.dump_all(objects, Dumper=_Dumper, sort_keys=False, width=120), nl=False)
+
+
+def _check(accounts: Accounts) -> None:
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,53}[a-z0-9])?", accounts.prefix):
+        raise UsageError(f"--name-prefix {accounts.prefix!r} is not a name; use up to 55 of a-z, 0-9 and '-'")
+    try:
+        check_namespace(accounts.namespace)
+    except ValueError as error:
+        raise UsageError(f"--account-namespace: {error}") from None
+
+
+def _warn_of_absence(watch: WatchDeclaration) -> None:
+    absent = f"the cluster lacks the optional kind {watch.kind} in {watch.api_version}"
+    click.echo(f"kuberq: {absent}, so it gets no rights; pass --crd FILE to include it", err=True)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Puts a list of words on one line, so that a rule takes three."""
+
+    def represent_words(self, items: list[Any]) -> yaml.Node:
+        is_words = all(isinstance(item, str) for item in items)
+        return self.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=is_words)
+
+
+_Dumper.add_representer(list, _Dumper.represent_words)

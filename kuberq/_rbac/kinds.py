@@ -1,0 +1,68 @@
+"""A rule names a resource where a controller names a kind. This gets from one to the other, offline if it can."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+from kuberq._json import Json
+from kuberq._kube import KubeClient, Resource
+from kuberq._usage import UsageError, suggest
+from kuberq.errors import ApiError, UnknownKind
+
+from .known import KUBERNETES, OPENSHIFT
+
+
+class KindFinder:
+    """Looks in CRD files, then among the known kinds, and connects to a cluster only if both fail."""
+
+    def __init__(self, crds: Iterable[Path] = (), connect: Callable[[], KubeClient] | None = None) -> None:
+        defined = [resource for path in crds for resource in _read_crds(path)]
+        self._known = {(each.api_version, each.kind): each for each in (*KUBERNETES, *OPENSHIFT, *defined)}
+        self._connect = None if connect is None else cache(connect)
+
+    def __call__(self, api_version: str, kind: str) -> Resource:
+        """Raises UnknownKind if a cluster says that it has no such kind, and UsageError if none could say."""
+        if resource := self._known.get((api_version, kind)):
+            return resource
+        try:
+            if self._connect is None:
+                raise UsageError("there is no cluster to ask")
+            return self._connect().resource(api_version, kind)
+        except UnknownKind:
+            raise
+        except (UsageError, ApiError) as error:
+            fix = "pass its CRD with --crd FILE, or a cluster that serves it with --kubeconfig FILE"
+            if siblings := [name for version, name in self._known if version == api_version]:
+                fix = f"{suggest(kind, siblings)} Otherwise {fix}"
+            cause = str(error).partition("; ")[0]
+            raise UsageError(f"cannot tell the resource of {kind} in {api_version} ({cause}); {fix}") from None
+
+
+def _read_crds(path: Path) -> list[Resource]:
+    try:
+        files = sorted(path.glob("*.y*ml")) if path.is_dir() else [path]
+        documents = [document for file in files for document in yaml.safe_load_all(file.read_bytes()) if document]
+        objects = [item for document in documents for item in document.get("items", [document])]
+        resources = [
+            each for obj in objects if obj.get("kind") == "CustomResourceDefinition" for each in _versions(obj["spec"])
+        ]
+    except OSError as error:
+        raise UsageError(f"--crd {path}: {error.strerror}; check the path") from None
+    except yaml.YAMLError as error:
+        raise UsageError(f"--crd {path} is not YAML: {error}; fix the file") from None
+    except (KeyError, TypeError, AttributeError):
+        raise UsageError(
+            f"--crd {path} is not a complete CRD; it needs a spec with group, names, scope and versions"
+        ) from None
+    if not resources:
+        raise UsageError(f"--crd {path} holds no CustomResourceDefinition; name the file that defines the kind")
+    return resources
+
+
+def _versions(spec: Json) -> Iterator[Resource]:
+    group, names, namespaced = spec["group"], spec["names"], spec["scope"] == "Namespaced"
+    for version in spec["versions"]:
+        has_status = (version.get("subresources") or {}).get("status") is not None
+        yield Resource(f"{group}/{version['name']}", names["kind"], group, names["plural"], namespaced, has_status)
