@@ -1,0 +1,1 @@
+"""What `status`, `explain`, `doctor` and the metrics know about a fleet, and how it is shown."""

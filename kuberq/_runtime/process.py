@@ -49,6 +49,10 @@ def _supervise(roles: Sequence[str], settings: Settings, cleanup: ExitStack) -> 
     services = Services(settings, plans, address, connect_redis(address, plans), kube)
     if kube is not None and settings.api_qps:
         kube.throttle = lambda: _reserve_request(services)
+    if settings.health_port is not None:
+        from .monitoring import monitor
+
+        monitor(services, roles, settings.health_port, cleanup)
     supervisor = Supervisor(services, roles, revive_redis)
     _stop_on_signals(supervisor.stop)
     gc.freeze()  # what start-up made lives for ever, and need not be scanned again and again

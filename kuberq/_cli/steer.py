@@ -1,0 +1,131 @@
+"""The commands that change a queue: `enqueue`, `retry`, `pause` and `resume`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+from redis import Redis
+
+from kuberq._config.settings import Settings
+from kuberq._durations import format_seconds, to_seconds
+from kuberq._inspect.access import check_controller, check_key, open_redis
+from kuberq._inspect.explain import unknown_object
+from kuberq._inspect.problems import Problem, controller_problems, fleet_problems
+from kuberq._inspect.snapshot import take_snapshot
+from kuberq._inspect.terminal import open_console, plural, printable, problem_list, show
+from kuberq._store.backlog_views import failing_keys, is_failing
+from kuberq._store.fleet_views import is_recorded
+from kuberq._store.queue import Queue
+from kuberq._store.views import view_keys
+from kuberq._store.watches import Watches
+from kuberq._usage import UsageError
+
+from .flags import with_settings
+
+_LONGEST_DELAY = 36500 * 86400.0
+
+
+@click.command()
+@click.argument("controller")
+@click.argument("keys", nargs=-1, metavar="[KEY]...")
+@click.option("--all", "everything", is_flag=True, help="Every object that the watchers know, behind fresh events.")
+@click.option("--after", metavar="DURATION", help="Run within this time instead of now. An earlier timer stays.")
+@with_settings("redis-url")
+def enqueue(settings: Settings, controller: str, keys: Sequence[str], everything: bool, after: str | None) -> None:
+    """Ask for a sync of some keys, or of all."""
+    keys, delay = _checked(keys, everything), _delay(after)
+    with _steering(settings, controller) as redis:
+        queue, watched = Queue(redis), take_snapshot(redis, controller).controllers[controller]
+        own = watched.own_watches
+        unknown = [key for key in keys if own and not is_recorded(redis, own, key)]
+        if everything and not delay:
+            count = queue.add_everything(controller)
+        else:
+            keys = keys or sorted({key for watch in own for key in Watches(redis).keys(watch.id)})
+            queue.add_after(controller, keys, delay)
+            count = len(keys)
+        when = f"will run within {format_seconds(delay)}" if delay else "queued"
+        click.echo(f"{controller}: {plural(count, 'key')} {when}")
+        _warn([*(unknown_object(watched, key) for key in unknown), *_obstacles(redis, controller)])
+
+
+@click.command()
+@click.argument("controller")
+@click.argument("keys", nargs=-1, metavar="[KEY]...")
+@click.option("--all", "everything", is_flag=True, help="Every parked or backing-off key, behind fresh events.")
+@with_settings("redis-url")
+def retry(settings: Settings, controller: str, keys: Sequence[str], everything: bool) -> None:
+    """Run parked and backing-off keys now."""
+    keys = _checked(keys, everything)
+    with _steering(settings, controller) as redis:
+        views = view_keys(redis, controller, keys)
+        failing = failing_keys(redis, controller) if everything else [view.key for view in views if is_failing(view)]
+        Queue(redis).add(controller, failing, lane="background" if everything else "fresh")
+        click.echo(f"{controller}: {plural(len(failing), 'key')} queued")
+        for view in views:
+            if not is_failing(view):
+                left = f"{printable(view.key)} is {view.state}, not parked or backing off"
+                click.echo(f"{left}; `kuberq enqueue` runs any key", err=True)
+        _warn(_obstacles(redis, controller))
+
+
+@click.command()
+@click.argument("controller")
+@with_settings("redis-url")
+def pause(settings: Settings, controller: str) -> None:
+    """Start no more syncs of a controller. Its keys wait, and none is lost.
+
+    Running syncs finish. The pause is kept in Redis, so a wipe ends it; `--set CONTROLLER.paused=true` lasts.
+    """
+    with _steering(settings, controller) as redis:
+        Queue(redis).pause(controller)
+        click.echo(f"{controller}: paused until `kuberq resume {controller}`")
+
+
+@click.command()
+@click.argument("controller")
+@with_settings("redis-url")
+def resume(settings: Settings, controller: str) -> None:
+    """End a controller's pause."""
+    with _steering(settings, controller) as redis:
+        Queue(redis).resume(controller)
+        obstacles = _obstacles(redis, controller)
+        for each in obstacles:
+            if each["code"] == "paused-by-setting":
+                raise UsageError(f"{each['message']}; {each['fix']}")
+        click.echo(f"{controller}: resumed")
+        _warn(obstacles)
+
+
+@contextmanager
+def _steering(settings: Settings, controller: str) -> Iterator[Redis]:
+    with open_redis(settings.redis_address()) as redis:
+        check_controller(redis, controller)
+        yield redis
+
+
+def _checked(keys: Sequence[str], everything: bool) -> list[str]:
+    if bool(keys) == everything:
+        raise UsageError("name some keys or pass --all" + (", not both" if keys else ""))
+    for key in keys:
+        check_key(key)
+    return list(dict.fromkeys(keys))
+
+
+def _delay(after: str | None) -> float:
+    try:
+        seconds = 0.0 if after is None else to_seconds(after)
+    except ValueError as error:
+        raise UsageError(f"--after: {error}") from None
+    if seconds > _LONGEST_DELAY:
+        raise UsageError(f"--after: that is too far off; use at most {format_seconds(_LONGEST_DELAY)}")
+    return seconds
+
+
+def _obstacles(redis: Redis, controller: str) -> list[Problem]:
+    fleet = take_snapshot(redis, controller)
+    return [*fleet_problems(fleet), *controller_problems(fleet.controllers[controller])]
+
+
+def _warn(problems: Iterable[Problem]) -> None:
+    show(open_console(stderr=True), problem_list(problems))

@@ -1,0 +1,87 @@
+"""The report behind `kuberq explain`. Its shape is the JSON output, so fields may be added but never changed."""
+
+import shlex
+from collections.abc import Iterator
+
+from redis import Redis
+
+from kuberq._durations import format_seconds
+from kuberq._json import Json
+from kuberq._keys import split_key
+from kuberq._store import backlog_views, fleet_views
+from kuberq._store.views import KeyView, view_key
+
+from .problems import Problem, capacity_problems, controller_problems, fleet_problems, hot_problem, problem
+from .snapshot import ControllerSnapshot, Snapshot, take_snapshot
+from .terminal import plural, timestamp
+
+_OVERDUE_AFTER = 2.0
+
+
+def explain_report(redis: Redis, name: str, key: str) -> Json:
+    fleet = take_snapshot(redis, name)
+    controller, view = fleet.controllers[name], view_key(redis, name, key)
+    watched = fleet_views.is_recorded(redis, controller.own_watches, key)
+    problems = [*_own_problems(redis, fleet, controller, view)]
+    if not watched and controller.own_watches:
+        problems.append(unknown_object(controller, key))
+    problems += [*fleet_problems(fleet), *controller_problems(controller)]
+    if view.state == "queued":
+        problems += capacity_problems(fleet, controller)
+    return {
+        "time": timestamp(fleet.now),
+        "controller": name,
+        "key": key,
+        "state": view.state,
+        "since": timestamp(view.since),
+        "reason": view.reason,
+        "cause": view.cause,
+        "lane": view.lane,
+        "worker": view.worker,
+        "runs_again": view.runs_again,
+        "next_run": timestamp(view.due),
+        "failures": view.failures,
+        "setbacks": view.setbacks,
+        "error": view.error,
+        "traceback": view.traceback,
+        "note": view.note,
+        "watched": watched,
+        "problems": problems,
+    }
+
+
+def unknown_object(controller: ControllerSnapshot, key: str) -> Problem:
+    watches = controller.own_watches
+    namespace, covered = split_key(key)[0], {watch.namespace for watch in watches}
+    if namespace is None:
+        fix = "if the kind has namespaces, write namespace/name; else check the name and the selectors"
+    elif None not in covered and namespace not in covered:
+        fix = f"namespace {namespace} is not watched; check the key, and the watcher's --namespace"
+    else:
+        fix = "check that the object exists under this name and matches the selectors"
+    labels = "; ".join(watch.label for watch in watches)
+    return problem("unknown-object", f"no watch knows {key} ({controller.name} watches {labels})", fix)
+
+
+def _own_problems(redis: Redis, fleet: Snapshot, controller: ControllerSnapshot, view: KeyView) -> Iterator[Problem]:
+    retry = f"`kuberq retry {controller.name} {shlex.quote(view.key)}`"
+    if view.state == "parked":
+        yield problem(
+            "parked", "it is parked after the error above", f"change the object, or fix the cause and {retry}"
+        )
+    elif backlog_views.is_failing(view):
+        tries = plural(view.failures + view.setbacks, "unsuccessful run")
+        yield problem("backing-off", f"it is backing off after {tries}", f"fix the cause; {retry} skips the wait")
+    elif view.state == "scheduled" and view.note is not None:
+        yield problem("waiting", f"its sync is waiting: {view.note}", "look at what it waits for")
+
+    if view.key in controller.hot_keys:
+        yield hot_problem(view.key)
+    # A scheduler that is frozen or cut off stays registered for some seconds, but its work shows.
+    restart = "check that a scheduler runs and reaches Redis"
+    if view.due is not None and fleet.now - view.due > _OVERDUE_AFTER:
+        yield problem("overdue", f"its timer was due {format_seconds(fleet.now - view.due)} ago", restart)
+    deadline = backlog_views.lease_deadline(redis, controller.name, view.key) if view.state == "running" else None
+    if deadline is not None and deadline < fleet.now:
+        ago = format_seconds(fleet.now - deadline)
+        yield problem("lease-expired", f"its lease on {view.worker} ran out {ago} ago", restart)

@@ -1,0 +1,73 @@
+"""The explanation of a key, for people."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from kuberq._durations import format_seconds
+from kuberq._json import Json
+
+from .terminal import plural, problem_list, text
+
+_REASONS = {
+    "changed": "the object changed",
+    "deleted": "the object was deleted",
+    "listed": "a list found it new or changed",
+    "related": "a related object changed",
+    "resync": "a resync",
+    "timer": "its last sync asked to run again",
+    "retry": "a retry",
+    "recovered": "its last run was lost",
+    "requested": "it was asked for",
+}
+_COLOURS = {"parked": "bold red", "running": "bold green"}
+
+
+def explain_text(report: Json) -> Group:
+    facts = Table.grid(padding=(0, 2))
+    facts.add_column(style="dim", no_wrap=True)
+    for label, value in _facts(report):
+        facts.add_row(label, value)
+    parts: list[Table | Text] = [text(f"{report['controller']} {report['key']}", "bold"), facts]
+    if report["traceback"] and report["traceback"] != report["error"]:
+        parts += [Text(), *(text(f"  {line}", "dim") for line in report["traceback"].rstrip().split("\n"))]
+    verdict = problem_list(report["problems"]) if report["problems"] else text("Nothing holds it up.", "green")
+    return Group(*parts, Text(), verdict)
+
+
+def _facts(report: Json) -> Iterator[tuple[str, Text]]:
+    def seconds_until(field: str) -> float:
+        return (datetime.fromisoformat(report[field]) - datetime.fromisoformat(report["time"])).total_seconds()
+
+    state = report["state"]
+    detail = f" for {format_seconds(max(-seconds_until('since'), 0))}" if report["since"] else ""
+    if state == "queued":
+        detail += f", in the {report['lane']} lane"
+    elif state == "idle" and report["watched"]:
+        detail = ": the last change that a watcher saw has been synced"
+    yield "State", text(state, _COLOURS.get(state, "bold")) + text(detail)
+    if reason := report["reason"]:
+        cause = f" ({report['cause']})" if report["cause"] else ""
+        yield "Woken by", text(f"{_REASONS.get(reason, reason)}{cause}")
+    if report["worker"]:
+        yield "Worker", text(report["worker"])
+    attempts = [f"{report['failures']:,} failed"] if report["failures"] else []
+    if report["setbacks"]:
+        attempts.append(f"{plural(report['setbacks'], 'setback')} (conflicts or lost leases)")
+    if attempts:
+        yield "Attempts", text(", ".join(attempts))
+    if report["error"]:
+        yield "Last error", text(report["error"], "red")
+    if report["note"]:
+        yield "Waiting for", text(report["note"])
+    if report["next_run"]:
+        wait = seconds_until("next_run")
+        when = f"in {format_seconds(wait)}" if wait >= 0 else f"due {format_seconds(-wait)} ago"
+        yield "Next run", text(f"{when}, at {report['next_run']}")
+    elif state == "running":
+        yield "Next run", text("right after this one" if report["runs_again"] else "as this run decides")
+    else:
+        yield "Next run", text("when a worker takes it" if state == "queued" else "at the next change")

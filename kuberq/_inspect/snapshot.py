@@ -1,0 +1,78 @@
+"""A fleet at one moment, read from Redis alone."""
+
+from dataclasses import dataclass
+
+from redis import Redis
+
+from kuberq._store import backlog_views, fleet_views
+from kuberq._store.fleet import Fleet
+from kuberq._store.fleet_views import WatchView, WorkerView
+from kuberq._store.policy import Policy
+from kuberq._store.queue import Queue
+from kuberq._store.views import Counts, count_keys
+
+OUTCOMES = ("synced", "gone", "waiting", "conflict", "failed", "parked", "lost")
+
+
+@dataclass(frozen=True)
+class ControllerSnapshot:
+    name: str
+    policy: Policy
+    paused_by_command: bool
+    counts: Counts
+    oldest_wait: float | None
+    hot_keys: list[str]
+    watches: list[WatchView]
+    fingerprints: dict[str, str]  # of its live workers, by name
+
+    @property
+    def paused(self) -> bool:
+        return self.paused_by_command or self.policy.paused
+
+    @property
+    def own_watches(self) -> list[WatchView]:
+        """Those of the controller's own kind, whose objects are its keys."""
+        return [watch for watch in self.watches if watch.primary and watch.state not in ("superseded", "unused")]
+
+    def total(self, *counters: str) -> int:
+        return sum(self.counts.totals.get(counter, 0) for counter in counters)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    now: float
+    suspended: bool
+    controllers: dict[str, ControllerSnapshot]
+    workers: list[WorkerView]
+    schedulers: list[str]
+
+
+def take_snapshot(redis: Redis, only: str | None = None) -> Snapshot:
+    now = Queue(redis).now()
+    controllers = read_controllers(redis, now, only)
+    workers = fleet_views.view_workers(redis, {name for each in controllers for name in each.fingerprints})
+    return Snapshot(
+        now=now,
+        suspended=fleet_views.is_suspended(redis),
+        controllers={each.name: each for each in controllers},
+        workers=workers,
+        schedulers=fleet_views.live_schedulers(redis),
+    )
+
+
+def read_controllers(redis: Redis, now: float, only: str | None = None) -> list[ControllerSnapshot]:
+    paused, watches = fleet_views.paused_controllers(redis), fleet_views.view_watches(redis, now)
+    return [
+        ControllerSnapshot(
+            name=name,
+            policy=policy,
+            paused_by_command=name in paused,
+            counts=count_keys(redis, name),
+            oldest_wait=backlog_views.oldest_wait(redis, name, now),
+            hot_keys=backlog_views.hot_keys(redis, name, now),
+            watches=[watch for watch in watches if watch.controller == name],
+            fingerprints=fleet_views.members_of(redis, name, now),
+        )
+        for name, policy in Fleet(redis).controllers().items()
+        if only in (None, name)
+    ]

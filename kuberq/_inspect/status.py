@@ -1,0 +1,85 @@
+"""The report behind `kuberq status`. Its shape is the JSON output, so fields may be added but never changed."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from redis import Redis
+
+from kuberq._json import Json
+from kuberq._store.fleet_views import WatchView
+from kuberq._store.views import keys_in
+
+from .problems import Problem, capacity_problems, controller_problems, fleet_problems, hot_problem, problem
+from .snapshot import OUTCOMES, ControllerSnapshot, Snapshot
+from .terminal import plural, timestamp
+
+_NAMED = 3  # keys that a problem names
+
+
+def status_report(redis: Redis, earlier: Snapshot, fleet: Snapshot) -> Json:
+    return {
+        "time": timestamp(fleet.now),
+        "suspended": fleet.suspended,
+        "controllers": [_controller(redis, earlier, fleet, each) for each in fleet.controllers.values()],
+        "workers": [asdict(worker) for worker in fleet.workers],
+        "schedulers": [{"name": name} for name in fleet.schedulers],
+        "problems": list(fleet_problems(fleet)),
+    }
+
+
+def watch_report(watch: WatchView) -> Json:
+    return {
+        "description": watch.label,
+        "kind": watch.kind,
+        "namespace": watch.namespace,
+        "primary": watch.primary,
+        "state": watch.state,
+        "watcher": watch.watcher,
+        "objects": watch.objects,
+        "error": watch.error,
+    }
+
+
+def _controller(redis: Redis, earlier: Snapshot, fleet: Snapshot, controller: ControllerSnapshot) -> Json:
+    def rate(*counters: str) -> float:
+        before, seconds = earlier.controllers.get(controller.name), fleet.now - earlier.now
+        if before is None or seconds <= 0:
+            return 0.0
+        # The totals fall when Redis is wiped.
+        return round(max(controller.total(*counters) - before.total(*counters), 0) / seconds, 2)
+
+    counts, wait = controller.counts, controller.oldest_wait
+    return {
+        "name": controller.name,
+        "paused": controller.paused,
+        "keys": {state: getattr(counts, state) for state in ("queued", "running", "scheduled", "parked")},
+        "lanes": {"fresh": counts.fresh, "background": counts.background},
+        "oldest_wait_seconds": None if wait is None else round(wait, 3),
+        "syncs_per_second": rate(*OUTCOMES),
+        "failures_per_second": rate("failed", "parked"),
+        "results": {outcome: controller.total(outcome) for outcome in OUTCOMES},
+        "hot_keys": controller.hot_keys,
+        "workers": sorted(controller.fingerprints),
+        "watches": [watch_report(watch) for watch in controller.watches],
+        "problems": [
+            *controller_problems(controller),
+            *capacity_problems(fleet, controller),
+            *_key_problems(redis, controller),
+        ],
+    }
+
+
+def _key_problems(redis: Redis, controller: ControllerSnapshot) -> Iterator[Problem]:
+    name, parked = controller.name, controller.counts.parked
+    if hot := controller.hot_keys:
+        yield hot_problem(f"{name} {_some(hot, len(hot))}")
+    if parked:
+        yield problem(
+            "parked",
+            f"{name} has {plural(parked, 'parked key')}: {_some(keys_in(redis, name, 'parked', 0, _NAMED), parked)}",
+            f"see why with `kuberq explain {name} KEY`, then `kuberq retry {name} --all`",
+        )
+
+
+def _some(keys: list[str], total: int) -> str:
+    return ", ".join(keys[:_NAMED]) + (f" and {total - _NAMED:,} more" if total > _NAMED else "")

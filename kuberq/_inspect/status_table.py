@@ -1,0 +1,92 @@
+"""The status report, for people."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from kuberq._durations import format_seconds
+from kuberq._json import Json
+
+from .terminal import problem_list, text
+
+_COLOURS = {
+    "watching": "green",
+    "listing": "yellow",
+    "failing": "red",
+    "unheld": "red",
+    "superseded": "dim",
+    "unused": "dim",
+    "suspended": "yellow",
+    "stopping": "yellow",
+}
+
+
+def status_table(report: Json) -> Group:
+    controllers = report["controllers"]
+    if not controllers:
+        return Group(text("No controller uses this Redis yet. Start one, or check the database number in --redis-url."))
+    problems = [*report["problems"], *(each for controller in controllers for each in controller["problems"])]
+    tables = [
+        _table(
+            ("CONTROLLER", ">QUEUED", ">RUNNING", ">SCHEDULED", ">PARKED", ">OLDEST", ">SYNC/S", ">FAIL/S"),
+            map(_controller_row, controllers),
+        ),
+        _table(
+            ("CONTROLLER", "WATCH", "STATE", ">OBJECTS", "WATCHER"),
+            (_watch_row(each["name"], watch) for each in controllers for watch in each["watches"]),
+        ),
+        _table(("WORKER", "STATE", ">RUNNING", ">DONE", ">FAILED", "CONTROLLERS"), map(_worker_row, report["workers"])),
+        _table(("SCHEDULER",), ([text(each["name"])] for each in report["schedulers"])),
+        problem_list(problems),
+    ]
+    return Group(*[part for table in tables if table.row_count for part in (Text(), table)][1:])
+
+
+def _controller_row(controller: Json) -> list[Text]:
+    keys, wait, failures = controller["keys"], controller["oldest_wait_seconds"], controller["failures_per_second"]
+    return [
+        text(controller["name"]) + text(" (paused)" if controller["paused"] else "", "yellow"),
+        *(text(f"{keys[state]:,}") for state in ("queued", "running", "scheduled")),
+        text(f"{keys['parked']:,}", "red" if keys["parked"] else ""),
+        text("-" if wait is None else format_seconds(wait)),
+        text(f"{controller['syncs_per_second']:,.1f}"),
+        text(f"{failures:,.1f}", "red" if failures else ""),
+    ]
+
+
+def _watch_row(controller: str, watch: Json) -> list[Text]:
+    return [
+        text(controller),
+        text(watch["description"] if watch["primary"] else f"related {watch['description']}"),
+        _state(watch["state"]),
+        text(f"{watch['objects']:,}"),
+        text(watch["watcher"] or "-"),
+    ]
+
+
+def _worker_row(worker: Json) -> list[Text]:
+    return [
+        text(worker["name"]),
+        _state(worker["state"]),
+        text(f"{worker['running']}/{worker['concurrency']}"),
+        text(f"{worker['succeeded']:,}"),
+        text(f"{worker['failed']:,}"),
+        text(", ".join(worker["controllers"])),
+    ]
+
+
+def _state(state: str) -> Text:
+    return text(state, _COLOURS.get(state, ""))
+
+
+def _table(headings: Sequence[str], rows: Iterable[list[Text]]) -> Table:
+    """A heading that starts with `>` is over numbers."""
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        is_number = heading.startswith(">")
+        table.add_column(heading.lstrip(">"), justify="right" if is_number else "left", no_wrap=is_number)
+    for row in rows:
+        table.add_row(*row)
+    return table

@@ -1,0 +1,81 @@
+"""What one process has done, as Prometheus metrics. Summed over replicas, these give the fleet's figures.
+
+They go in prometheus-client's default registry, so a controller's own metrics are served beside them.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+from kuberq._inspect.snapshot import OUTCOMES
+
+from .health import Health
+from .observer import Observer
+
+# client-go's, to the last bit: it multiplies step by step, and boards match on the text of `le`.
+_WORKQUEUE_BUCKETS = [1e-8]
+while len(_WORKQUEUE_BUCKETS) < 12:
+    _WORKQUEUE_BUCKETS.append(_WORKQUEUE_BUCKETS[-1] * 10)
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+
+
+class Metrics(Observer):
+    """One to a process. `labels` costs more than an observation does, so its results are cached."""
+
+    def __init__(self, health: Health) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+
+        def histogram(name: str, help: str, *labels: str, buckets: Sequence[float] = _BUCKETS) -> Histogram:
+            return Histogram(name, help, labels, buckets=buckets)
+
+        def workqueue(name: str, help: str) -> Histogram:
+            return histogram(name, help, "name", buckets=_WORKQUEUE_BUCKETS)
+
+        self._waited = cache(workqueue("workqueue_queue_duration_seconds", "From a key's add to its run.").labels)
+        self._worked = cache(workqueue("workqueue_work_duration_seconds", "How long a run takes.").labels)
+        self._results = cache(Counter("kuberq_syncs", "Runs, by how they ended.", ["name", "result"]).labels)
+        self._lateness = cache(
+            histogram("kuberq_timer_lateness_seconds", "From a timer being due to its key being queued.", "name").labels
+        )
+        self._events = cache(Counter("kuberq_watch_events", "Watch events stored.", ["name", "kind"]).labels)
+        self._lag = cache(
+            histogram(
+                "kuberq_watch_lag_seconds", "From reading a batch of events to storing it.", "name", "kind"
+            ).labels
+        )
+        self._requests = cache(
+            Counter("kuberq_api_requests", "API requests. Code 0 is no answer.", ["method", "code"]).labels
+        )
+        self._request_time = cache(
+            histogram("kuberq_api_request_duration_seconds", "How long an API request takes.", "method").labels
+        )
+        Gauge("kuberq_ready", "1 if /readyz passes.").set_function(lambda: not (health.problems() or health.wedged()))
+
+    def expect_syncs(self, controller: str) -> None:
+        """Start its series at 0, or `rate` would miss the first failure."""
+        self._waited(controller)
+        self._worked(controller)
+        for outcome in OUTCOMES:
+            self._results(controller, outcome)
+
+    def api_request(self, method: str, code: int, seconds: float) -> None:
+        self._requests(method, code).inc()
+        self._request_time(method).observe(seconds)
+
+    def sync_started(self, controller: str, waited: float) -> None:
+        self._waited(controller).observe(waited)
+
+    def sync_ended(self, controller: str, outcome: str, seconds: float) -> None:
+        if outcome != "released":  # it never ran
+            self._worked(controller).observe(seconds)
+            self._results(controller, outcome).inc()
+
+    def timers_fired(self, controller: str, lateness: Sequence[float]) -> None:
+        observe = self._lateness(controller).observe
+        for seconds in lateness:
+            observe(seconds)
+
+    def events_stored(self, controller: str, kind: str, count: int, seconds: float) -> None:
+        self._events(controller, kind).inc(count)
+        self._lag(controller, kind).observe(seconds)

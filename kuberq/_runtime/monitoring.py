@@ -1,0 +1,23 @@
+"""All that --health-port adds to a process. Without that flag this module, and prometheus-client, are not loaded."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from .fleet_metrics import export_fleet_metrics
+from .health_server import serve_health
+from .metrics import Metrics
+from .services import Services
+
+
+def monitor(services: Services, roles: Sequence[str], port: int, cleanup: ExitStack) -> None:
+    """Makes no request, so the port opens whether or not Redis and the API are up."""
+    services.health.starting("start-up", "the roles have not started yet")
+    services.observer = metrics = Metrics(services.health)
+    if services.kube is not None:
+        services.kube.observer = metrics.api_request
+    if "worker" in roles:
+        for plan in services.plans:
+            metrics.expect_syncs(plan.name)
+    cleanup.enter_context(serve_health(services.settings.health_host, port, services.health))
+    if "scheduler" in roles:
+        cleanup.enter_context(export_fleet_metrics(services.redis))

@@ -1,0 +1,156 @@
+"""Looking at the processes and watches around the queue. Nothing here writes. `now` is Redis's clock."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from redis import Redis
+from rq.executions import WORKER_EXECUTIONS_KEY_TEMPLATE
+from rq.suspension import WORKERS_SUSPENDED
+from rq.worker import Worker
+
+from . import layout
+from .watches import LISTING, NOTHING_TO_WATCH
+
+WatchState = Literal["watching", "listing", "failing", "unheld", "superseded", "unused"]
+
+_SCHEDULER_PREFIX = "rq:scheduler_instance:"
+
+
+@dataclass(frozen=True)
+class WatchView:
+    id: str
+    controller: str
+    label: str  # kind, namespace and selectors, for people
+    kind: str
+    namespace: str | None
+    primary: bool
+    state: WatchState
+    watcher: str | None
+    objects: int
+    error: str | None
+
+
+@dataclass(frozen=True)
+class WorkerView:
+    name: str
+    state: str  # RQ's, or `stopping`
+    controllers: list[str]
+    running: int
+    concurrency: int
+    succeeded: int
+    failed: int
+
+
+def view_watches(redis: Redis, now: float) -> list[WatchView]:
+    ids = sorted(_texts(redis.smembers(layout.WATCHES)))
+    with redis.pipeline() as pipeline:
+        for id in ids:
+            pipeline.hgetall(layout.watch_key(id, "state"))
+            pipeline.hlen(layout.watch_key(id, "objects"))
+            pipeline.sismember(layout.controller_key(id.partition(":")[0], "watches"), id)
+        replies = pipeline.execute()
+    watches = [
+        _watch(id, _fields(state), objects, bool(primary), now)
+        for id, state, objects, primary in zip(ids, replies[::3], replies[1::3], replies[2::3], strict=True)
+        if b"controller" in state
+    ]
+
+    # After a change of selectors or kept fields the old watch stays for a few minutes, and that is no fault.
+    def purpose(watch: WatchView) -> object:
+        return watch.controller, watch.kind, watch.namespace, watch.primary
+
+    served = {purpose(watch) for watch in watches if watch.watcher}
+    watches = [
+        replace(watch, state="superseded") if not watch.watcher and purpose(watch) in served else watch
+        for watch in watches
+    ]
+    return sorted(watches, key=lambda watch: (watch.controller, not watch.primary, watch.label))
+
+
+def is_recorded(redis: Redis, watches: Iterable[WatchView], key: str) -> bool:
+    return any(redis.hexists(layout.watch_key(watch.id, "objects"), key) for watch in watches)
+
+
+def members_of(redis: Redis, controller: str, now: float) -> dict[str, str]:
+    """The fingerprint of each live worker's code, by the worker's name."""
+    members = _texts(redis.zrangebyscore(layout.controller_key(controller, "workers"), now, "+inf"))
+    return {name: fingerprint for fingerprint, _, name in (member.partition(":") for member in members)}
+
+
+def view_workers(redis: Redis, names: Iterable[str]) -> list[WorkerView]:
+    ordered = sorted(names)
+    with redis.pipeline() as pipeline:
+        for name in ordered:
+            pipeline.hgetall(Worker.redis_worker_namespace_prefix + name)
+            pipeline.scard(WORKER_EXECUTIONS_KEY_TEMPLATE.format(name))
+        replies = pipeline.execute()
+    return [
+        _worker(name, _fields(stored), running)
+        for name, stored, running in zip(ordered, replies[::2], replies[1::2], strict=True)
+    ]
+
+
+def live_schedulers(redis: Redis) -> list[str]:
+    """rq-scheduler keeps no list of its instances, so this scans the database."""
+    keys = set(_texts(redis.scan_iter(match=f"{_SCHEDULER_PREFIX}*", count=5000)))
+    return sorted(key.removeprefix(_SCHEDULER_PREFIX) for key in keys if not redis.hexists(key, "death"))
+
+
+def is_suspended(redis: Redis) -> bool:
+    return bool(redis.exists(WORKERS_SUSPENDED))
+
+
+def paused_controllers(redis: Redis) -> set[str]:
+    return set(_texts(redis.smembers(layout.PAUSED)))
+
+
+def stamped_cluster(redis: Redis) -> str | None:
+    stored: Any = redis.hget(layout.META, "cluster")
+    return stored.decode(errors="replace") if stored else None
+
+
+def _watch(id: str, stored: dict[str, str], objects: int, primary: bool, now: float) -> WatchView:
+    holder = stored.get("holder") if float(stored.get("deadline", 0)) > now else None
+    point = stored.get("point", "")
+    state: WatchState
+    if not holder:
+        state = "unheld"
+    elif stored.get("problem"):
+        state = "failing"
+    elif not point or point.startswith(LISTING):
+        state = "listing"
+    else:
+        state = "unused" if point == NOTHING_TO_WATCH else "watching"
+    return WatchView(
+        id=id,
+        controller=stored["controller"],
+        label=stored["label"],
+        kind=stored["kind"],
+        namespace=stored["namespace"] or None,
+        primary=primary,
+        state=state,
+        watcher=holder or None,
+        objects=objects,
+        error=stored["problem"] if state == "failing" else None,
+    )
+
+
+def _worker(name: str, stored: dict[str, str], running: int) -> WorkerView:
+    return WorkerView(
+        name=name,
+        state="stopping" if "shutdown_requested_date" in stored else stored.get("state", "starting"),
+        controllers=[queue for queue in stored.get("queues", "").split(",") if queue and "." not in queue],
+        running=running,
+        concurrency=int(stored.get("concurrency", 0)),
+        succeeded=int(stored.get("successful_job_count", 0)),
+        failed=int(stored.get("failed_job_count", 0)),
+    )
+
+
+def _texts(stored: Any) -> list[str]:
+    return [each.decode(errors="replace") for each in stored]
+
+
+def _fields(stored: dict[bytes, bytes]) -> dict[str, str]:
+    return dict(zip(_texts(stored), _texts(stored.values()), strict=True))
