@@ -1,0 +1,134 @@
+"""An account's sync: complete its token Secrets and, with `auto-generate`, see that it lists one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kuberq import Context, Controller, Indexed, Object
+from kuberq.errors import AlreadyExists, ApiError, Conflict, Forbidden, Invalid, NotFound, Unreachable
+
+from ._secrets import (
+    GENERATED_FOR,
+    OWNER_FIELDS,
+    TOKEN_TYPE,
+    account_key,
+    belongs,
+    completion,
+    is_listed,
+    new_token,
+    references,
+    token_names,
+)
+from ._signing import Signer, read_root_ca
+
+
+@dataclass(frozen=True)
+class Options:
+    signing_key_file: Path
+    root_ca_file: Path | None = None
+    auto_generate: bool = False
+
+
+@dataclass
+class _Keys:
+    signer: Signer
+    ca: bytes | None  # None until the client's own has been looked up
+
+
+service_account_tokens = Controller(
+    "service-account-tokens", "v1", "ServiceAccount", keep=["secrets"], options=Options, status=False
+)
+service_account_tokens.uses("v1", "Secret", "patch")
+service_account_tokens.uses("v1", "Secret", "get", "list", "create", when=lambda options: options.auto_generate)
+service_account_tokens.uses("v1", "ServiceAccount", "patch", when=lambda options: options.auto_generate)
+
+
+@service_account_tokens.watches(
+    "v1", "Secret", fields={"type": TOKEN_TYPE}, keep=[*OWNER_FIELDS, "data.namespace", "data[ca.crt]"]
+)
+@service_account_tokens.index("account", "v1", "Secret")
+def _account(secret: Object) -> str | None:
+    return account_key(secret)
+
+
+@service_account_tokens.index("awaiting-token", "v1", "Secret")
+def _account_if_empty(secret: Object) -> str | None:
+    """The token itself must stay out of Redis, so this index is how a sync knows, with no read, that there is none."""
+    return None if (secret.get("data") or {}).get("token") else account_key(secret)
+
+
+@service_account_tokens.on_startup
+def _load_keys(options: Options) -> _Keys:
+    signer = Signer(options.signing_key_file)
+    return _Keys(signer, read_root_ca(options.root_ca_file) if options.root_ca_file else None)
+
+
+@service_account_tokens.sync
+def _sync(account: Object, ctx: Context[Options]) -> None:
+    tokens = _cached_tokens(account, "account", ctx)
+    # The index speaks of the versions that it returns, so those are the ones to patch.
+    empty = _cached_tokens(account, "awaiting-token", ctx) if tokens else {}
+    failure: ApiError | None = None
+    for name, secret in (tokens | empty).items():
+        try:
+            if patch := completion(secret, account, ctx.state.signer, _ca(ctx), needs_token=name in empty):
+                ctx.patch(secret, patch)
+        except (Conflict, NotFound):
+            pass  # the event of that change wakes this account again
+        except Unreachable:
+            raise
+        except ApiError as error:  # one Secret's trouble must not hold up the account's others
+            failure = error
+            if isinstance(error, Invalid):
+                ctx.event("TokenRefused", f"cannot fill in Secret {name}: {error}", warning=True)
+    if ctx.options.auto_generate and not any(is_listed(secret, account) for secret in tokens.values()):
+        _generate(account, ctx)
+    if failure is not None:
+        raise failure
+
+
+def _cached_tokens(account: Object, index: str, ctx: Context[Options]) -> dict[str, Object]:
+    secrets = ctx.list_cached("v1", "Secret", Indexed(index, account.key))
+    return {secret.name: secret for secret in secrets if belongs(secret, account)}
+
+
+def _generate(cached: Object, ctx: Context[Options]) -> None:
+    """Reads live, and takes up whatever an earlier run left, so that it can stop anywhere and never make two."""
+    account = ctx.get("v1", "ServiceAccount", cached.name)
+    if account is None or account.resource_version != cached.resource_version:
+        return  # its event is on the way
+    labelled = ctx.list("v1", "Secret", namespace=account.namespace, labels={GENERATED_FOR: account.uid})
+    generated = [secret for secret in labelled if _is_token_of(secret, account)]
+    if any(is_listed(secret, account) for secret in generated):
+        return
+    try:
+        token = generated[0] if generated else _create_token(account, ctx)
+    except Forbidden as error:
+        if any(cause.get("reason") == "NamespaceTerminating" for cause in error.causes):
+            return
+        raise
+    if not is_listed(token, account):
+        ctx.patch(account, {"secrets": [*references(account), {"name": token.name}]})
+
+
+def _create_token(account: Object, ctx: Context[Options]) -> Object:
+    names = token_names(account)
+    while True:
+        name = next(names)
+        try:
+            return ctx.create(new_token(name, account, ctx.state.signer, _ca(ctx)), owned=False)
+        except AlreadyExists:
+            if (existing := ctx.get("v1", "Secret", name)) and _is_token_of(existing, account):
+                return existing
+
+
+def _is_token_of(secret: Object, account: Object) -> bool:
+    return secret.get("type") == TOKEN_TYPE and belongs(secret, account)
+
+
+def _ca(ctx: Context[Options]) -> bytes:
+    """The root CA file, else the CA that our own client trusts, else nothing."""
+    keys: _Keys = ctx.state
+    if keys.ca is None:
+        client = ctx.api_client.configuration
+        keys.ca = Path(client.ssl_ca_cert).read_bytes() if client.ssl_ca_cert else (client.ca_cert_data or "").encode()
+    return keys.ca

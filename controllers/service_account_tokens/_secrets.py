@@ -1,0 +1,90 @@
+"""What a token Secret is, whose it is, and what it should hold."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterator
+from hashlib import sha256
+from itertools import count
+from typing import Any
+
+from kuberq import Object
+
+from ._signing import Signer
+
+TOKEN_TYPE = "kubernetes.io/service-account-token"
+ACCOUNT_NAME = "kubernetes.io/service-account.name"
+ACCOUNT_UID = "kubernetes.io/service-account.uid"
+OWNER_FIELDS = [f"metadata.annotations[{ACCOUNT_NAME}]", f"metadata.annotations[{ACCOUNT_UID}]"]
+GENERATED_FOR = "kuberq.io/generated-for"  # a label, whose value is the account's uid
+
+_NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+
+
+def account_name(secret: Object) -> str | None:
+    """None if no account could have that name. The API server checks only that the annotation is there."""
+    name = secret.annotations.get(ACCOUNT_NAME, "")
+    return name if re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,252}", name) else None
+
+
+def account_key(secret: Object) -> str | None:
+    name = account_name(secret)
+    return name and f"{secret.namespace}/{name}"
+
+
+def belongs(secret: Object, account: Object | None) -> bool:
+    if account is None or account_key(secret) != account.key:
+        return False
+    return secret.annotations.get(ACCOUNT_UID, "") in ("", account.uid)
+
+
+def references(account: Object) -> list[dict[str, str]]:
+    return account.get("secrets") or []
+
+
+def is_listed(secret: Object, account: Object) -> bool:
+    return any(reference.get("name") == secret.name for reference in references(account))
+
+
+def completion(
+    secret: Object, account: Object, signer: Signer, ca: bytes, *, needs_token: bool
+) -> dict[str, Any] | None:
+    """The patch that a Secret needs, if any. A token or namespace that is there is never replaced."""
+    has, data = secret.get("data") or {}, {}
+    if needs_token:
+        data["token"] = _encode(signer.token(account, secret.name).encode())
+    if not has.get("namespace"):
+        data["namespace"] = _encode(str(account.namespace).encode())
+    if ca and has.get("ca.crt") != (current := _encode(ca)):
+        data["ca.crt"] = current
+    if not data:
+        return None
+    return {"metadata": {"annotations": {ACCOUNT_NAME: account.name, ACCOUNT_UID: account.uid}}, "data": data}
+
+
+def new_token(name: str, account: Object, signer: Signer, ca: bytes) -> dict[str, Any]:
+    metadata = {"name": name, "namespace": account.namespace, "labels": {GENERATED_FOR: account.uid}}
+    contents = completion(Object({"metadata": metadata}), account, signer, ca, needs_token=True)
+    assert contents is not None
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "type": TOKEN_TYPE,
+        "metadata": metadata | contents["metadata"],
+        "data": contents["data"],
+    }
+
+
+def token_names(account: Object) -> Iterator[str]:
+    """Names to try, in order.
+
+    Runs that overlap choose the same one, so only one can create it. A replacement gets another, since listing the
+    first changed the account's version. It must: the same name would make a revoked token valid again.
+    """
+    for attempt in count():
+        digest = sha256(f"{account.uid} {account.resource_version} {attempt}".encode()).digest()
+        suffix = "".join(_NAME_ALPHABET[byte % len(_NAME_ALPHABET)] for byte in digest[:5])
+        yield f"{account.name}-token-"[:58] + suffix
+
+
+def _encode(value: bytes) -> str:
+    return b64encode(value).decode()
