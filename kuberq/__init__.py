@@ -8,7 +8,7 @@ from kuberq._api.controller import Controller
 from kuberq._api.links import Links
 from kuberq._api.object import Object
 from kuberq._api.results import LeaseLost, OwnershipError, PermanentError, Requeue, StillWaiting
-from kuberq._api.targets import ALL_KEYS, Indexed
+from kuberq._api.targets import ALL_KEYS, Indexed, Targets
 
 __all__ = [
     "ALL_KEYS",
@@ -22,4 +22,5 @@ __all__ = [
     "PermanentError",
     "Requeue",
     "StillWaiting",
+    "Targets",
 ]
