@@ -1,7 +1,9 @@
 """The `kuberq` command. Subcommands are imported on use, so that each role loads only what it needs."""
 
+import re
 import sys
 from importlib import import_module
+from typing import NoReturn
 
 import click
 
@@ -51,12 +53,18 @@ def main() -> None:
     except click.exceptions.NoArgsIsHelpError as help_page:
         help_page.show()
         sys.exit(2)
-    except (UsageError, click.UsageError) as error:
-        message = error.format_message() if isinstance(error, click.UsageError) else str(error)
-        click.echo(f"kuberq: {' '.join(message.split())}", err=True)
-        sys.exit(2)
+    except UsageError as error:
+        _refuse(str(error))
+    except click.UsageError as error:
+        # click quotes stray arguments, and one may be a URL with a password.
+        _refuse(re.sub(r"://\S*@", "://", error.format_message()))
     except click.ClickException as error:
         click.echo(f"kuberq: {error.format_message()}", err=True)
         sys.exit(error.exit_code)
     except click.Abort:
         sys.exit(130)
+
+
+def _refuse(message: str) -> NoReturn:
+    click.echo(f"kuberq: {' '.join(message.split())}", err=True)
+    sys.exit(2)

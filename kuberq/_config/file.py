@@ -1,5 +1,6 @@
 """The config file: YAML whose keys are the flags' names."""
 
+import codecs
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,7 +17,7 @@ def read_config(path: Path) -> tuple[dict[str, Given], dict[str, Given]]:
     Only the YAML's structure is used and every value stays text, so `no`, `010` and `1:30` mean what they say.
     """
     try:
-        documents = list(yaml.compose_all(path.read_bytes(), Loader=yaml.BaseLoader))
+        documents = list(yaml.compose_all(_decoded(path.read_bytes()), Loader=yaml.BaseLoader))
     except OSError as error:
         raise UsageError(f"cannot read the config file {path}: {error.strerror}; check --config") from None
     except yaml.MarkedYAMLError as error:
@@ -41,6 +42,13 @@ def read_config(path: Path) -> tuple[dict[str, Given], dict[str, Given]]:
         else:
             _put(settings, name, _given(path, name, node))
     return settings, options
+
+
+def _decoded(content: bytes) -> str:
+    """A comment may be in any encoding. A value may not, since we would have to guess what it says."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace")
+    return content.decode("utf-8-sig", errors="replace")
 
 
 def normalise(name: str) -> str:
@@ -75,6 +83,8 @@ def _given(path: Path, name: str, node: yaml.Node) -> Given:
 
 
 def _put(values: dict[str, Given], name: str, given: Given) -> None:
+    if "\ufffd" in "".join(given.text):
+        raise UsageError(f"{given.origin} is not in UTF-8; save the file as UTF-8")
     if name in values:
         raise UsageError(f"{given.origin} is given twice; keep one")
     values[name] = given

@@ -78,6 +78,7 @@ def resolve_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -
     for name, value in given.items():
         if name not in SETTINGS:
             raise UsageError(f"{value.origin} is not a setting; {suggest(name, [*SETTINGS, 'set'])}")
+    given = {name: value for name, value in given.items() if value.text}  # a blank one is not set
     for name, setting in SETTINGS.items():
         if (flag := flags.get(name)) not in (None, ()):
             given[name] = Given(list(flag) if isinstance(flag, tuple) else str(flag), f"--{name}")

@@ -95,7 +95,7 @@ def _parse_sentinel(scheme: str, rest: str) -> RedisAddress:
 
 def _checked_options(url: str, extra: set[str]) -> dict[str, Any]:
     options: dict[str, Any] = dict(parse_url(url))  # type: ignore[no-untyped-call]
-    if "@" in urlsplit(url).query and "password" not in "".join(options):
+    if "@" in urlsplit(url).query and not options.keys() & {"password", "sentinel_password"}:
         raise ValueError  # a "?" in the password cut the URL short
     allowed = {"db", "username", "password"} | extra | (_TLS_OPTIONS if url.startswith("rediss:") else set())
     for name in options.keys() - allowed - _OPTIONS:
