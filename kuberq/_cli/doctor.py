@@ -1,0 +1,61 @@
+"""`kuberq doctor`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+
+import click
+
+from kuberq._config.loading import load_plans
+from kuberq._config.settings import Settings
+from kuberq._inspect.api_checks import api_checks, cluster_uid
+from kuberq._inspect.checks import Check, check_table
+from kuberq._inspect.redis_checks import redis_checks
+from kuberq._inspect.terminal import open_console, show
+from kuberq._kube import connect
+from kuberq._runtime.services import ROLES
+from kuberq._usage import UsageError
+
+from .flags import with_settings
+
+
+@click.command()
+@with_settings("controller", "redis-url", "kubeconfig", "context", "namespace", "set")
+@click.option(
+    "--role",
+    "roles",
+    type=click.Choice(ROLES),
+    multiple=True,
+    envvar="KUBERQ_ROLE",
+    help="The role that these credentials are for. Repeatable. Default: all, as for `kuberq run`. [KUBERQ_ROLE]",
+)
+def doctor(settings: Settings, roles: Sequence[str]) -> None:
+    """Check Redis, API access, CRDs, permissions and the running roles.
+
+    Give it the flags and credentials of the role. It changes nothing, and exits with 1 if a check fails.
+    """
+    console, failed = open_console(), False
+    for check in _checks(settings, [role for role in ROLES if role != "scheduler" and role in (roles or ROLES)]):
+        show(console, check_table([check]))
+        failed |= check.result == "fail"
+    sys.exit(int(failed))
+
+
+def _checks(settings: Settings, api_roles: Sequence[str]) -> Iterator[Check]:
+    plans = load_plans(settings, for_worker=False) if settings.controller else []
+    address = settings.redis_address() if settings.redis_url else None
+    cluster = None
+    if not api_roles:
+        yield Check("skip", "api", "a scheduler does not use the API server")
+    else:
+        try:
+            kube = connect(None if settings.kubeconfig is None else str(settings.kubeconfig), settings.context)
+        except UsageError as error:
+            yield Check.failed("api", error)
+        else:
+            checks = list(api_checks(kube, plans, api_roles))
+            yield from checks
+            cluster = cluster_uid(kube) if checks[0].result == "ok" else None
+    if address is None:
+        yield Check("warn", "redis", "none is named, which suits only `kuberq run`", "pass --redis-url to check one")
+    else:
+        yield from redis_checks(address, cluster, [plan.name for plan in plans])

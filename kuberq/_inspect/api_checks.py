@@ -1,0 +1,99 @@
+"""`kuberq doctor` on the API server. Its only POSTs are reviews, which store nothing."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+
+from kuberq._kube import KubeClient
+from kuberq._model.declarations import DeclarationError, Kind
+from kuberq._model.plan import Plan
+from kuberq._rbac import CLUSTER_IDENTITY, Right, needed_rights
+from kuberq.errors import ApiError, Forbidden, NotFound, Unauthorized, UnknownKind
+
+from .checks import Check
+from .terminal import plural
+
+_TIMEOUT = 10.0
+
+
+def api_checks(kube: KubeClient, plans: Sequence[Plan], roles: Sequence[str]) -> Iterator[Check]:
+    try:
+        version = kube.request("GET", "/version", timeout=_TIMEOUT).get("gitVersion")
+        yield Check("ok", "api", f"Kubernetes {version} at {kube.server}, as {_user(kube)}")
+        if not plans:
+            yield Check("skip", "permissions", "no controller is named; pass -c to check its kinds and permissions")
+        complete = []
+        for plan in plans:
+            if (yield from _kinds(kube, plan)):
+                complete.append(plan)
+            else:
+                yield Check("skip", "permissions", f"{plan.name}: they cannot be worked out while a kind is missing")
+        for role in roles if complete else ():
+            yield from _permissions(kube, role, needed_rights(complete, kube.resource)[role])
+    except DeclarationError as error:
+        yield Check.failed("permissions", error)
+    except (Unauthorized, Forbidden) as error:
+        yield Check("fail", "api", f"{kube.server} refused us: {error}", "renew the kubeconfig's credentials")
+    except ApiError as error:
+        yield Check("fail", "api", f"{kube.server} did not answer: {error}", "check --kubeconfig and --context")
+
+
+def cluster_uid(kube: KubeClient) -> str | None:
+    with suppress(ApiError):
+        namespace = kube.request("GET", f"/api/v1/namespaces/{CLUSTER_IDENTITY.name}", timeout=_TIMEOUT)
+        return str(namespace["metadata"]["uid"])
+    return None
+
+
+def _user(kube: KubeClient) -> str:
+    try:
+        review = kube.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", body={}, timeout=_TIMEOUT)
+    except (Forbidden, NotFound):  # served from 1.28 on
+        return "an unnamed user"
+    return str(review["status"]["userInfo"]["username"])
+
+
+def _kinds(kube: KubeClient, plan: Plan) -> Generator[Check, None, bool]:
+    """Returns whether the cluster has every kind that the controller cannot do without."""
+    required = {source.kind for source in plan.sources if not source.declared.optional}
+    optional = {source.kind for source in plan.sources} - required
+    required |= {(use.api_version, use.kind) for use in plan.uses} - optional
+    served: list[Kind] = []
+    for kind in sorted(required | optional):
+        try:
+            kube.resource(*kind)
+        except UnknownKind as error:
+            if kind in optional:
+                yield Check("skip", "kinds", f"{plan.name}: works without {kind[1]} in {kind[0]}, which is not served")
+            else:
+                cause, _, hint = str(error).partition("; ")
+                fix = "install its CRD, or correct the apiVersion and kind" if hint.endswith("installed?") else hint
+                yield Check("fail", "kinds", f"{plan.name}: {cause}", fix)
+        else:
+            served.append(kind)
+    if served:
+        yield Check("ok", "kinds", f"{plan.name}: {', '.join(name for _, name in served)}")
+    return required <= set(served)
+
+
+def _permissions(kube: KubeClient, role: str, rights: Sequence[Right]) -> Iterator[Check]:
+    denied = [right for right in rights if not _is_allowed(kube, right)]
+    fix = "apply what `kuberq rbac` prints for the same -c, -n and --set, or name this account's role with --role"
+    missing = [right for right in denied if right != CLUSTER_IDENTITY]
+    for right in missing:
+        yield Check("fail", "permissions", f"a {role} needs to {right}", fix if right == missing[-1] else None)
+    if not missing:
+        yield Check("ok", "permissions", f"{role}: {plural(len(rights) - len(denied), 'right')} granted")
+    if CLUSTER_IDENTITY in denied:
+        message = f"a {role} may not {CLUSTER_IDENTITY}, so cannot notice a Redis that another cluster uses"
+        yield Check("warn", "permissions", message, "grant it if you can; kuberq runs without")
+
+
+def _is_allowed(kube: KubeClient, right: Right) -> bool:
+    review = kube.request(
+        "POST",
+        "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+        body={"spec": {"resourceAttributes": asdict(right)}},
+        timeout=_TIMEOUT,
+    )
+    return bool(review["status"]["allowed"])
