@@ -19,6 +19,7 @@ from ._resyncs import Resyncs
 
 _LONGEST_SLEEP = 0.25  # the inbox sends no wake-up call
 _CHORES_EVERY = 1.0
+_PRESUMED_DEAD_AFTER = 5.0
 _RETIRE_WATCHES_AFTER = 300.0
 
 log = logging.getLogger("kuberq.scheduler")
@@ -28,7 +29,7 @@ class Scheduler(Resyncs):
     def __init__(self, services: Services) -> None:
         super().__init__(services.redis, process_name())
         self._services = services
-        self._keys = Queue(services.redis)
+        self._keys, self._fleet = Queue(services.redis), Fleet(services.redis)
         self._stopping, self._woken = threading.Event(), threading.Event()
         self._sweep_cursor = "0"
         self._chores_due = 0.0
@@ -58,6 +59,7 @@ class Scheduler(Resyncs):
             listener.stop()
             health.loop_ended("scheduler")
             with suppress(RedisError):
+                self._fleet.dismiss_scheduler(self.name)
                 self.register_death()
 
     def _step(self) -> float:
@@ -78,16 +80,17 @@ class Scheduler(Resyncs):
                 self._chores_due = monotonic() + _CHORES_EVERY
                 self._do_chores()
             if tick.inbox:
-                for job, refusal in inbox.drain(self.connection, Fleet(self.connection).controllers()):
+                for job, refusal in inbox.drain(self.connection, self._fleet.controllers()):
                     log.warning("inbox job %s: %s", job, refusal)
                 return 0
         return max(due - monotonic(), 0)
 
     def _do_chores(self) -> None:
+        self._fleet.enrol_scheduler(self.name, _PRESUMED_DEAD_AFTER)
         if Watches(self.connection).retire(_RETIRE_WATCHES_AFTER):
             self._chores_due = monotonic()
         self.heartbeat()
-        self.run_resyncs(Fleet(self.connection).controllers())
+        self.run_resyncs(self._fleet.controllers())
         self._sweep_cursor, repaired = self._keys.repair(self._sweep_cursor)
         for controller, key in repaired:
             log.warning(

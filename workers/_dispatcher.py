@@ -41,7 +41,7 @@ class Dispatcher:
         self._hosts = {host.plan.name: host for host in hosts}
         # Longest unserved first.
         self._wants = {name: _want(host, membership.member(name)) for name, host in self._hosts.items()}
-        self._inbox: SimpleQueue[Task | str | None] = SimpleQueue()  # ended, a job to stop, or a wake-up call
+        self._inbox: SimpleQueue[Task | str | None] = SimpleQueue()  # ended, runs to stop, or a wake-up call
         self._pool = Pool(self._inbox.put)
         self._running: dict[str, Task] = {}  # by execution
         self._abandoned: set[str] = set()
@@ -54,8 +54,9 @@ class Dispatcher:
     def wake(self) -> None:
         self._inbox.put(None)
 
-    def stop_job(self, job_id: str) -> None:
-        self._inbox.put(job_id)
+    def stop_runs(self, prefix: str) -> None:
+        """Abandon those whose execution, which is "job id:token", starts so."""
+        self._inbox.put(prefix)
 
     def stop(self) -> None:
         if self._grace_ends is None:
@@ -96,7 +97,7 @@ class Dispatcher:
                     self._ended(message)
                 elif message is not None:
                     for execution, task in list(self._running.items()):
-                        if execution.startswith(f"{message}:"):
+                        if execution.startswith(message):
                             self._abandon(task, "it was told to stop")
                 message = self._inbox.get_nowait()
 

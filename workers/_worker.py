@@ -133,7 +133,9 @@ class Worker(rq.Worker):
         with suppress(ValueError):
             command = _json.loads(data)
         match command:
-            case {"command": "stop-job" | "stop-execution", "job_id": str(job_id)}:
-                self._dispatcher.stop_job(job_id)
+            case {"command": "stop-job", "job_id": str(job_id)}:
+                self._dispatcher.stop_runs(f"{job_id}:")
+            case {"command": "stop-execution", "job_id": str(job_id), "execution_id": str(execution_id)}:
+                self._dispatcher.stop_runs(f"{job_id}:{execution_id}")
             case {"command": "shutdown"}:
                 self.handle_payload({"data": data})  # type: ignore[no-untyped-call]

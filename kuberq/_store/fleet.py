@@ -14,6 +14,7 @@ from .scripts import Script
 _stamp = Script("fleet/stamp", "stamp", flags="allow-oom")
 _announce = Script("fleet/join", "announce", flags="allow-oom")
 _join = Script("fleet/join", "join", flags="allow-oom")
+_enrol_scheduler = Script("fleet/schedulers", "enrol_scheduler", flags="allow-oom")
 _reserve_request = Script("fleet/api_budget", "reserve_request", flags="allow-oom")
 
 
@@ -61,6 +62,12 @@ class Fleet:
     def leave(self, members: Iterable[tuple[str, str, Policy]]) -> None:
         for controller, member, _ in members:
             self._redis.zrem(layout.controller_key(controller, "workers"), member)
+
+    def enrol_scheduler(self, name: str, ttl: float) -> None:
+        _enrol_scheduler(self._redis, name, ttl)
+
+    def dismiss_scheduler(self, name: str) -> None:
+        self._redis.zrem(layout.SCHEDULERS, name)
 
     def controllers(self) -> dict[str, Policy]:
         stored: Any = self._redis.hgetall(layout.CONTROLLERS)

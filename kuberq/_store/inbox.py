@@ -12,6 +12,7 @@ from kuberq._json import Json
 from kuberq._keys import is_key
 
 from . import layout
+from .rq_jobs import encode_error
 from .scripts import Script
 
 FUNCTION = "kuberq.enqueue"
@@ -41,18 +42,23 @@ def drain(redis: Redis, controllers: Container[str], batch: int = 100) -> list[t
 
 def _read(data: object, controllers: Container[str]) -> Json:
     if not isinstance(data, bytes):
-        return {"refusal": "Refused: the job has no data."}
+        return _refusal("the job has no data")
     with suppress(zlib.error):
         data = zlib.decompressobj().decompress(data, _LARGEST_JOB)
     try:
         call = _json.loads(data)
-    except ValueError:
-        return {"refusal": "Refused: the job is not JSON. Give its queue serializer=JSONSerializer."}
+    except (ValueError, RecursionError):
+        return _refusal("the job is not JSON. Give its queue serializer=JSONSerializer")
     match call:
         case [str(function), None, [str(controller), str(key)], {**keywords}] if function == FUNCTION and not keywords:
             if controller not in controllers:
-                return {"refusal": f"Refused: no controller named {controller[:100]!r} uses this Redis."}
+                return _refusal(f"no controller named {controller[:100]!r} uses this Redis")
             if not is_key(key):
-                return {"refusal": "Refused: a key is 'namespace/name', or 'name' when cluster-scoped."}
+                return _refusal("a key is 'namespace/name', or 'name' when cluster-scoped")
             return {"controller": controller, "key": key}
-    return {"refusal": f"Refused: the only call allowed is {FUNCTION}(controller, key)."}
+    return _refusal(f"the only call allowed is {FUNCTION}(controller, key)")
+
+
+def _refusal(why: str) -> Json:
+    text = f"Refused: {why}."
+    return {"refusal": text, "rq_error": encode_error(text)}

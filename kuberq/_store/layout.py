@@ -11,6 +11,7 @@ PAUSED = "kuberq:paused"
 FAN_OUTS = "kuberq:fan-outs"
 WATCHES = "kuberq:watches"
 RESYNCS = "kuberq:resyncs"
+SCHEDULERS = "kuberq:schedulers"
 SCHEDULER_CHANNEL = "kuberq:wake-scheduler"
 
 

@@ -5,6 +5,7 @@ local CONTROLLERS = 'kuberq:controllers'
 local PAUSED = 'kuberq:paused'
 local FAN_OUTS = 'kuberq:fan-outs'
 local WATCHES = 'kuberq:watches'
+local SCHEDULERS = 'kuberq:schedulers'
 local SCHEDULER_CHANNEL = 'kuberq:wake-scheduler'
 
 local function escape(character)

@@ -5,9 +5,10 @@
 local function add(controller, key, lane, reason, cause)
   local id = job_id(controller, key)
   local job = job_key(id)
-  local status, queue, again, old_cause = unpack(redis.call('HMGET', job, 'status', 'origin', 'again', 'cause'))
+  local status, running, queue, again, old_cause =
+    unpack(redis.call('HMGET', job, 'status', 'execution', 'origin', 'again', 'cause'))
 
-  if status == 'started' then
+  if running then
     if again == 'fresh' or again == lane then return end
     if not again then count(controller, 'adds') end
     redis.call('HSET', job, 'again', lane, 'again_reason', reason)
@@ -33,6 +34,14 @@ local function add(controller, key, lane, reason, cause)
   elseif old_cause then
     redis.call('HDEL', job, 'cause')
   end
+end
+
+-- For an id whose job a stock tool has deleted. Returns the key, unless the id was never ours.
+local function add_again(controller, id)
+  local key = key_of(controller, id)
+  if key == '' or job_id(controller, key) ~= id then return end
+  add(controller, key, 'fresh', 'recovered')
+  return key
 end
 
 local function add_all(controller, keys, lane, reason)

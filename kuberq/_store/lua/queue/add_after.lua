@@ -4,14 +4,14 @@
 local function add_after(controller, key, delay, reason)
   if delay <= 0 then return add(controller, key, 'fresh', reason) end
   local id, due = job_id(controller, key), NOW + delay
-  local status, timer = unpack(redis.call('HMGET', job_key(id), 'status', 'timer'))
+  local status, running, timer = unpack(redis.call('HMGET', job_key(id), 'status', 'execution', 'timer'))
   count(controller, 'retries')
 
-  if status == 'queued' then return end
-  if status == 'started' then
+  if running then
     if not timer or due < tonumber(timer) then redis.call('HSET', job_key(id), 'timer', due) end
     return
   end
+  if status == 'queued' then return end
   if status == 'scheduled' then
     local current = redis.call('ZSCORE', scheduled_key(controller), id)
     if current and tonumber(current) <= due then return end

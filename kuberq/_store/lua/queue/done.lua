@@ -1,4 +1,4 @@
--- uses: queue/states queue/rate_limiter queue/hot_keys watch/own_writes links
+-- uses: queue/add queue/rate_limiter queue/hot_keys watch/own_writes links
 -- Done, with client-go's Forget and AddRateLimited folded in: one outcome decides the key's next state.
 --
 --   synced    settled, or back after `result.after`; failures are forgotten
@@ -9,8 +9,6 @@
 --   failed    backs off, counted
 --   parked    stays until the next add
 --   released  never started: back to the head of its lane
-
-local RUN_FIELDS = { 'execution', 'worker_name', 'started_at', 'again', 'again_reason', 'timer', 'versions' }
 
 -- Updates the failure counts. Returns the delay until the next run, if any, and the reason for that run.
 local function judge(controller, job, result, backoff)
@@ -56,6 +54,7 @@ local function end_run(controller, execution, result, backoff)
   local current, key, queue, reason, again, again_reason, timer, versions, tombstones = unpack(redis.call('HMGET', job,
     'execution', 'description', 'origin', 'reason', 'again', 'again_reason', 'timer', 'versions', 'gone'))
   leave_started(controller, execution)
+  if not key then add_again(controller, id) end
   if current ~= execution then return 'lost' end
 
   if result.writes then remember_writes(result.writes) end

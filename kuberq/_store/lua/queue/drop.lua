@@ -3,8 +3,8 @@
 
 local function drop(controller, key)
   local id = job_id(controller, key)
-  local status, queue = unpack(redis.call('HMGET', job_key(id), 'status', 'origin'))
-  if not status or status == 'started' then return false end
+  local status, running, queue = unpack(redis.call('HMGET', job_key(id), 'status', 'execution', 'origin'))
+  if not status or running then return false end
   if status == 'queued' then leave_queued(controller, queue) end
   redis.call('ZREM', scheduled_key(controller), id)
   redis.call('ZREM', failed_key(controller), id)

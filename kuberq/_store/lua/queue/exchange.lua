@@ -15,6 +15,6 @@ local function exchange(worker, token, wants, results, renewals, slots)
     reply.renewed[index] = renew(renewal[1], renewal[2], by_name[renewal[1]].lease)
   end
   reply.claims = get(wants, reply.joined and slots or 0, worker, token)
-  reply.more = skips_left <= 0
+  reply.more = stopped_early
   return reply
 end

@@ -2,11 +2,19 @@
 -- Get: take waiting keys and lease them, in one step.
 
 local BACKGROUND_EVERY = 5 -- the background lane's share of turns while both lanes have keys
-local skips_left = 500 -- bounds a script's time on a list full of stale entries
+
+-- Bounds a script's time on a list full of stale entries. It is for each list, so that the others are still served.
+local MOST_SKIPS = 250
+local skips, stopped_early = {}, false
+
+local function skip(queue)
+  skips[queue] = (skips[queue] or 0) + 1
+  stopped_early = stopped_early or skips[queue] == MOST_SKIPS
+end
 
 -- The next key that really waits in `queue`, with its job's fields.
 local function pop(controller, queue)
-  while skips_left > 0 do
+  while skips[queue] ~= MOST_SKIPS do
     local id = redis.call('LPOP', list_key(queue))
     if not id then
       redis.call('HDEL', controller_key(controller, 'counts'), 'stale:' .. queue)
@@ -14,7 +22,7 @@ local function pop(controller, queue)
       return
     end
     local job = redis.call('HMGET', job_key(id), 'status', 'origin', 'description',
-      'reason', 'since', 'failures', 'setbacks', 'gone')
+      'reason', 'since', 'failures', 'setbacks', 'gone', 'ended_at')
     if job[1] ~= 'queued' or job[2] ~= queue then
       count(controller, 'stale:' .. queue, -1)
     elseif job[3] and id == job_id(controller, job[3]) then
@@ -23,7 +31,7 @@ local function pop(controller, queue)
       refuse(id, 'Refused: only kuberq adds to the queue ' .. queue .. '. Ask for a sync through ' .. INBOX .. '.')
       count(controller, 'refused')
     end
-    skips_left = skips_left - 1
+    skip(queue)
   end
 end
 
@@ -44,6 +52,13 @@ local function lease_next(want, worker, token)
   while true do
     local id, job = pop_by_turn(want)
     if not id then return end
+    if job[9] then
+      -- RQ's requeue put it here, and left what it had when parked.
+      leave_parked(controller, id)
+      redis.call('HDEL', job_key(id), 'exc_info')
+      redis.call('HSET', job_key(id), 'reason', 'requested')
+      job[4], job[5], job[6] = 'requested', false, false
+    end
     local key, reason = job[3], job[4] or 'requested'
     local hold = want.has_hot_keys and held_until(controller, key)
     if not hold then
@@ -58,7 +73,7 @@ local function lease_next(want, worker, token)
       return { controller, key, execution, reason, NOW - (tonumber(job[5]) or NOW), tonumber(job[6]) or 0, job[8], kept }
     end
     enter_scheduled(controller, id, hold, reason)
-    skips_left = skips_left - 1
+    skip(job[2])
   end
 end
 

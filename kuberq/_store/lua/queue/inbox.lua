@@ -5,10 +5,10 @@ local function accept(requests)
   for _, request in ipairs(requests) do
     if redis.call('LREM', list_key(INBOX), 1, request.id) == 1 then
       if not request.refusal then
-        redis.call('DEL', job_key(request.id))
+        redis.call('DEL', job_key(request.id), results_key(request.id))
         add(request.controller, request.key, 'fresh', 'requested')
       elseif redis.call('HGET', job_key(request.id), 'origin') == INBOX then
-        refuse(request.id, request.refusal)
+        refuse(request.id, request.refusal, request.rq_error)
       end
     end
   end

@@ -1,9 +1,13 @@
 -- uses: layout clock tally
 -- A key's state is the status of its RQ job: none (idle), queued, started, scheduled or failed (parked).
+-- A key runs for as long as its job has an `execution`, since RQ's cancel can change the status under a run.
 -- These functions enter and leave states. The operations beside this file decide when.
 
 -- Workers never read this. It is short and constant so that Redis keeps the hash in its compact form.
 local JOB_DATA = '["kuberq.sync",null,[],{}]'
+
+-- The fields that a job has only while it runs.
+local RUN_FIELDS = { 'execution', 'worker_name', 'started_at', 'again', 'again_reason', 'timer', 'versions' }
 
 local function create_job(id, key)
   redis.call('HSET', job_key(id), 'data', JOB_DATA, 'description', key, 'created_at', TIMESTAMP)

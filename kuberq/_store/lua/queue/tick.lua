@@ -13,7 +13,7 @@ local function promote_due(controller, limit, lateness)
       enter_queued(controller, id, 'fresh', reason or 'timer')
       count(controller, 'adds')
     elseif not status then
-      add(controller, key_of(controller, id), 'fresh', 'recovered')
+      add_again(controller, id)
     end
     lateness[#lateness + 1] = NOW - due[index + 1]
   end
@@ -26,10 +26,7 @@ local function recover_leases(controller, backoff, limit, recovered)
     local id = string.match(execution, '^[^:]*')
     local worker = redis.call('HGET', job_key(id), 'worker_name') or 'unknown'
     local result = { outcome = 'lost', error = 'the lease ran out on worker ' .. worker }
-    if end_run(controller, execution, result, backoff) == 'lost' then
-      -- A stock tool deleted the job under its run.
-      add(controller, key_of(controller, id), 'fresh', 'recovered')
-    end
+    end_run(controller, execution, result, backoff)
     recovered[#recovered + 1] = { controller, key_of(controller, id), worker }
   end
 end

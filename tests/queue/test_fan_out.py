@@ -1,0 +1,51 @@
+"""Adding every key of a controller."""
+
+from kuberq._store import layout
+
+
+def know(redis, count):
+    """Store objects as a watcher would have."""
+    keys = [f"k{n}" for n in range(count)]
+    redis.sadd(layout.controller_key("things", "watches"), "w")
+    redis.hset(layout.watch_key("w", "objects"), mapping=dict.fromkeys(keys, "{}"))
+    return keys
+
+
+def test_a_small_set_is_added_at_once(bench, redis):
+    keys = know(redis, 50)
+    assert bench.queue.add_everything("things") == bench.counts().background == 50
+    assert sorted(bench.claim_keys()) == sorted(keys)
+
+
+def test_a_large_set_is_added_in_small_steps(bench, redis):
+    know(redis, 5000)
+    assert bench.queue.add_everything("things") == 5000
+    sizes = [bench.counts().background]
+    while redis.exists(layout.FAN_OUTS):
+        bench.tick()
+        sizes.append(bench.counts().background)
+        assert sizes[-1] - sizes[-2] < 600
+    assert (sizes[0], sizes[-1]) == (0, 5000)
+
+
+def test_a_request_during_a_fan_out_also_reaches_the_keys_that_have_already_run(bench, redis):
+    know(redis, 2000)
+    bench.queue.add_everything("things")
+    bench.tick()
+    assert bench.queue.drop("things", waiting_keys(bench)) > 0
+    bench.queue.add_everything("things")
+    while bench.tick().idle == 0:
+        pass
+    assert bench.counts().background == 2000
+
+
+def test_constant_requests_do_not_starve_the_tail(bench, redis):
+    know(redis, 2000)
+    for _ in range(12):
+        bench.queue.add_everything("things")
+        bench.tick()
+    assert bench.counts().background == 2000
+
+
+def waiting_keys(bench):
+    return [job.description for job in bench.rq(".background").jobs]

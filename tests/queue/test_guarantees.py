@@ -1,0 +1,211 @@
+"""The rules of the queue, one step at a time."""
+
+import pytest
+
+from kuberq._store import layout
+from kuberq._store.policy import Backoff, Policy
+from tests.queue.bench import HOUR, Bench, result
+from tests.support.wait import wait_for
+
+
+def names(prefix, count):
+    return [f"{prefix}{n}" for n in range(count)]
+
+
+def delay_of(bench, key):
+    view = bench.view(key)
+    return view.due - view.since
+
+
+class TestTimers:
+    def test_a_timer_fires_when_it_is_due_and_not_before(self, bench):
+        bench.add_after(HOUR, "a")
+        bench.skip(HOUR / 2)
+        assert bench.claim() == []
+        bench.skip(HOUR / 2)
+        assert bench.claim_keys() == ["a"]
+
+    def test_an_add_runs_a_scheduled_key_now_and_its_result_replaces_the_timer(self, bench):
+        bench.add_after(HOUR, "a")
+        bench.finish(bench.start("a"), after=5 * HOUR)
+        assert bench.due_in("a") > 4 * HOUR
+        bench.finish(bench.start("a"))
+        assert bench.is_empty()
+
+    @pytest.mark.parametrize(("during", "returned"), [(1, 2), (2, 1)])
+    def test_a_timer_set_during_a_run_competes_with_its_result(self, bench, during, returned):
+        claim = bench.start("a")
+        bench.add_after(during * HOUR, "a")
+        bench.finish(claim, after=returned * HOUR)
+        assert 0.9 * HOUR < bench.due_in("a") <= HOUR
+
+    def test_nothing_remains_of_a_key_that_is_gone(self, bench, redis):
+        bench.finish(bench.start("other"))
+        before = set(redis.keys())
+        bench.finish(bench.start("a"), "parked", wrote=True)
+        claim = bench.start("a")
+        bench.add_after(HOUR, "a")
+        bench.finish(claim, "gone")
+        assert set(redis.keys()) == before
+
+
+class TestBackoff:
+    def test_it_doubles_from_5_ms_to_1000_s_and_never_gives_up(self, bench):
+        bench.add("a")
+        for tries in range(70):
+            [claim] = bench.claim()
+            assert claim.failures == tries
+            bench.finish(claim, "failed")
+            plain = 0.005 * 2**tries
+            assert min(plain, 1000) - 1e-5 <= delay_of(bench, "a") <= min(plain * 1.1, 1000) + 1e-5
+            bench.skip(1001)
+
+    def test_keys_that_fail_together_drift_apart(self, redis):
+        bench = Bench(redis, policy=Policy(Backoff(base=100), lease=HOUR))
+        for key in (keys := names("k", 20)):
+            bench.finish(bench.start(key), "failed")
+        assert len({round(delay_of(bench, key), 3) for key in keys}) > 15
+
+    def test_a_success_forgets_the_failures(self, bench):
+        bench.finish(bench.start("a"), "failed")
+        bench.finish(bench.start("a"), after=HOUR)
+        assert (bench.view("a").failures, bench.view("a").error) == (0, None)
+
+    def test_a_parked_key_keeps_its_traceback_until_an_add_gives_it_all_its_tries_again(self, bench):
+        bench.finish(bench.start("a"), "parked")
+        bench.skip(1000 * HOUR)
+        assert (bench.state("a"), bench.view("a").traceback) == ("parked", "Traceback: no")
+        assert bench.start("a").failures == 0
+
+    def test_lost_leases_back_off_but_do_not_count_as_failures(self, bench):
+        bench.add("a")
+        for _ in range(12):
+            [claim] = bench.claim()
+            assert claim.failures == 0
+            bench.expire(claim)
+            assert bench.tick().recovered == [("things", "a", "worker-1")]
+            delay = delay_of(bench, "a")
+            bench.skip(HOUR)
+        assert delay >= 0.005 * 2**11
+
+
+class TestLeases:
+    def test_one_that_is_not_renewed_runs_out_by_redis_clock(self, redis):
+        bench = Bench(redis, policy=Policy(lease=0.2))
+        started = bench.queue.now()
+        bench.start("a")
+        wait_for(lambda: bench.tick().recovered)
+        assert bench.queue.now() - started >= 0.2
+
+    def test_renewing_moves_its_end(self, bench, redis):
+        claim, leases = bench.start("a"), layout.controller_key("things", "leases")
+        end = redis.zscore(leases, claim.execution)
+        assert bench.renew(claim)
+        assert redis.zscore(leases, claim.execution) > end
+
+    def test_one_that_ran_out_stays_lost_even_before_anyone_notices(self, bench):
+        claim = bench.start("a")
+        bench.expire(claim)
+        assert not bench.renew(claim)
+        assert bench.finish(claim) == "lost"
+
+    def test_its_old_holder_cannot_touch_the_next_run(self, bench, redis):
+        old = bench.start("a")
+        bench.expire(old)
+        bench.tick()
+        bench.skip(HOUR)
+        other = Bench(redis, worker="worker-2")
+        [new] = other.claim()
+
+        assert not bench.renew(old)
+        assert bench.finish(old, "parked") == "lost"
+        assert (new.reason, bench.view("a").worker) == ("recovered", "worker-2")
+        assert other.finish(new) == "done"
+
+    def test_finishing_twice_is_finishing_once(self, bench):
+        claim = bench.start("a")
+        assert [bench.finish(claim, "failed") for _ in range(2)] == ["done", "lost"]
+        assert bench.view("a").failures == 1
+
+    def test_a_released_key_goes_back_to_the_head_of_its_lane(self, bench):
+        bench.add("a", "b")
+        bench.finish(*bench.claim(1), "released")
+        assert bench.claim_keys() == ["a", "b"]
+
+
+class TestLanes:
+    def test_under_a_flood_of_edits_start_up_keys_get_every_fifth_turn(self, bench):
+        bench.add(*names("listed", 100), lane="background")
+        taken = []
+        for edit in names("edit", 500):
+            bench.add(edit)
+            taken += bench.claim_keys(1)
+        assert taken[4::5] == names("listed", 100)
+        assert [key for key in taken if key.startswith("edit")] == names("edit", 400)
+
+    def test_an_event_promotes_a_background_key_which_then_runs_once(self, bench):
+        bench.add("a", "b", "c", lane="background")
+        bench.add("c")
+        assert (bench.counts().fresh, bench.counts().background) == (1, 2)
+        assert bench.claim_keys() == ["c", "a", "b"]
+
+    def test_a_lane_full_of_stale_entries_holds_up_no_other(self, bench):
+        bench.add(*(keys := names("k", 3000)), lane="background")
+        bench.add(*keys)
+        reply = bench.exchange(slots=20)
+        assert ([claim.key for claim in reply.claims], reply.more) == (keys[:20], True)
+
+    def test_each_slot_goes_to_the_controller_with_the_fewest_running(self, bench, redis):
+        other = Bench(redis, "others")
+        for each in (bench, other):
+            each.add(*names("k", 20))
+        claims = bench.queue.exchange("worker-1", [bench.want | {"running": 4}, other.want], slots=8).claims
+        assert sorted(claim.controller for claim in claims) == ["others"] * 6 + ["things"] * 2
+
+
+class TestHotKeys:
+    def heat(self, bench):
+        """Returns the verdicts up to the one that calls the key hot. A pause in a streak ends it."""
+        verdicts = []
+        wait_for(lambda: self.write_often(bench, verdicts))
+        return verdicts
+
+    def write_often(self, bench, verdicts):
+        for _ in range(20):
+            verdicts.append(bench.finish(bench.start("a"), wrote=True))
+            if verdicts[-1] == "hot":
+                return True
+        return False
+
+    def test_a_key_that_writes_run_after_run_is_reported_and_held_ever_longer(self, bench, redis):
+        assert len(self.heat(bench)) >= 20
+
+        def run_again():
+            bench.add("a")
+            bench.tick()
+            return bench.claim()
+
+        for hold in (0.1, 0.2, 0.4):
+            until = redis.zscore(layout.controller_key("things", "hot"), "a")
+            [claim] = wait_for(run_again)
+            assert bench.view("a").since >= until - 1e-5
+            before = bench.queue.now()
+            assert bench.finish(claim, wrote=True) == "done"
+            if redis.get(layout.controller_key("things", "streak:a")) in (b"1", None):
+                break  # this process stalled, which ended the streak
+            assert redis.zscore(layout.controller_key("things", "hot"), "a") >= before + 2 * hold
+
+    def test_a_held_key_waits_on_a_timer_while_others_run(self, bench, redis):
+        redis.zadd(layout.controller_key("things", "hot"), {"a": bench.queue.now() + HOUR})
+        bench.add("a", "b")
+        assert (bench.claim_keys(), bench.state("a")) == (["b"], "scheduled")
+
+    def test_runs_that_write_nothing_are_never_slowed(self, bench):
+        assert {bench.finish(bench.start("a")) for _ in range(50)} == {"done"}
+
+    def test_runs_on_the_key_s_own_timer_are_never_slowed(self, bench):
+        claim = bench.start("a")
+        for _ in range(50):
+            reply = bench.exchange(results=[result(claim, after=0, wrote=True)], slots=1)
+            assert reply.finished == ["done"]
+            [claim] = reply.claims
