@@ -4,7 +4,6 @@ import builtins
 import os
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
@@ -17,20 +16,23 @@ from kuberq._kube import KubeClient
 from kuberq._model.declarations import Kind
 from kuberq._model.selectors import LabelSelector, Selector
 from kuberq._sync.reads import typed
-from kuberq.errors import ApiError, NotFound, UnknownKind
+from kuberq.errors import NotFound, UnknownKind
+
+from ._leftovers import Leftovers
 
 _NAMESPACE = ("v1", "Namespace")
 _CRD = ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 _MERGE_PATCH = "application/merge-patch+json"
+_APPLY_PATCH = "application/apply-patch+yaml"
 
 
 class Objects:
     """Where a method takes no namespace, or is given none, it means `self.namespace`."""
 
-    def __init__(self, kube: KubeClient) -> None:
+    def __init__(self, kube: KubeClient, audit_file: Path) -> None:
         self._kube = kube
-        self._kinds: set[Kind] = {("v1", "Event")}
-        self._created: builtins.list[Object] = []
+        self._leftovers = Leftovers(kube, audit_file)
+        self._written: builtins.list[Object] = []
         self.namespace = f"test-{secrets.token_hex(4)}"
         self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}})
 
@@ -39,7 +41,8 @@ class Objects:
         for crd in (manifest for each in crds for manifest in _manifests(each)):
             if (crd.get("apiVersion"), crd.get("kind")) != _CRD:
                 raise ValueError(f"install_crds was given a {crd.get('kind')}; use apply() for other kinds")
-            self._apply(crd)
+            self._leftovers.spared.add(self._path_of(crd))
+            self.apply(crd)
             for version in crd["spec"]["versions"]:
                 if version.get("served"):
                     self._await_kind((f"{crd['spec']['group']}/{version['name']}", crd["spec"]["names"]["kind"]))
@@ -47,17 +50,12 @@ class Objects:
     def create(self, manifest: Mapping[str, Any]) -> Object:
         named = Object(manifest)
         path = self._path((named.api_version, named.kind), named.namespace)
-        self._created.append(created := Object(self._kube.request("POST", path, body=manifest)))
-        return created
+        return self._write("POST", path, body=manifest)
 
     def apply(self, manifest: Mapping[str, Any]) -> Object:
         """Create or update an object, by server-side apply."""
-        named = Object(manifest)
-        is_new = self.get(named.api_version, named.kind, named.name, namespace=named.namespace) is None
-        applied = self._apply(manifest)
-        if is_new:
-            self._created.append(applied)
-        return applied
+        query = {"fieldManager": "kuberq-testing", "force": "true"}
+        return self._write("PATCH", self._path_of(manifest), query=query, body=manifest, content_type=_APPLY_PATCH)
 
     def get(self, api_version: str, kind: str, name: str, *, namespace: str | None = None) -> Object | None:
         try:
@@ -74,27 +72,25 @@ class Objects:
 
     def patch(self, obj: Mapping[str, Any], patch: Mapping[str, Any], *, subresource: str | None = None) -> Object:
         """Send a JSON merge patch, whatever the object's version now is."""
-        path = self._path_of(obj, subresource)
-        return Object(self._kube.request("PATCH", path, body=patch, content_type=_MERGE_PATCH))
+        return self._write("PATCH", self._path_of(obj, subresource), body=patch, content_type=_MERGE_PATCH)
 
     def delete(self, obj: Mapping[str, Any]) -> None:
         """No garbage collector runs here, so its children stay. A namespace is emptied and removed at once."""
         named = Object(obj)
         self._kube.request("DELETE", self._path_of(obj))
         if (named.api_version, named.kind) == _NAMESPACE:
-            self._finish_namespace(named)
+            self._leftovers.remove(named.name)
+            self._leftovers.finish_namespace(named.name)
 
     def events(self, obj: Object) -> builtins.list[Object]:
         """The Events about an object."""
         events = self.list("v1", "Event", namespace=obj.namespace or "default")
         return [event for event in events if event["involvedObject"].get("uid") == obj.uid]
 
-    def _apply(self, manifest: Mapping[str, Any]) -> Object:
-        query = {"fieldManager": "kuberq-testing", "force": "true"}
-        content_type = "application/apply-patch+yaml"
-        return Object(
-            self._kube.request("PATCH", self._path_of(manifest), query=query, body=manifest, content_type=content_type)
-        )
+    def _write(self, method: str, path: str, **request: Any) -> Object:
+        written = Object(self._kube.request(method, path, **request))
+        self._written.append(written)
+        return written
 
     def _await_kind(self, kind: Kind) -> None:
         deadline = monotonic() + 60
@@ -109,36 +105,11 @@ class Objects:
                 sleep(0.02)
 
     def _path(self, kind: Kind, namespace: str | None, name: str | None = None, subresource: str | None = None) -> str:
-        resource = self._kube.resource(*kind)
-        self._kinds.add(kind)
-        return resource.path(namespace or self.namespace, name, subresource)
+        return self._kube.resource(*kind).path(namespace or self.namespace, name, subresource)
 
     def _path_of(self, obj: Mapping[str, Any], subresource: str | None = None) -> str:
         named = Object(obj)
         return self._path((named.api_version, named.kind), named.namespace, named.name, subresource)
-
-    def _remove_everything(self) -> None:
-        """So that the next test's controllers find nothing of this one's."""
-        for obj in reversed(self._created):
-            self._remove(obj)
-
-    def _remove(self, obj: Object) -> None:
-        with suppress(NotFound, UnknownKind):
-            if (obj.api_version, obj.kind) == _NAMESPACE:
-                self.delete(obj)
-            left = self._kube.request("DELETE", self._path_of(obj), body={"gracePeriodSeconds": 0})
-            if left.get("metadata", {}).get("finalizers"):
-                self.patch(obj, {"metadata": {"finalizers": None}})
-
-    def _finish_namespace(self, namespace: Object) -> None:
-        """What the namespace controller would do, for the kinds that the test and its controllers have named."""
-        for kind in builtins.list(self._kinds):
-            with suppress(ApiError):  # such as a kind that is gone, or cannot be listed
-                if self._kube.resource(*kind).namespaced:
-                    for obj in self.list(*kind, namespace=namespace.name):
-                        self._remove(obj)
-        finished = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace.name}, "spec": {}}
-        self._kube.request("PUT", self._path_of(namespace, "finalize"), body=finished)
 
 
 def _manifests(source: str | os.PathLike[str] | Mapping[str, Any]) -> Iterator[Json]:
@@ -146,5 +117,8 @@ def _manifests(source: str | os.PathLike[str] | Mapping[str, Any]) -> Iterator[J
         yield dict(source)
         return
     path = Path(source)
-    for file in sorted(path.glob("*.y*ml")) if path.is_dir() else [path]:
+    files = sorted(path.glob("*.y*ml")) if path.is_dir() else [path]
+    if not files:
+        raise ValueError(f"{path} has no .yaml files; name the folder or file that holds the CRDs")
+    for file in files:
         yield from filter(None, yaml.safe_load_all(file.read_bytes()))

@@ -1,5 +1,6 @@
 """The pytest plugin."""
 
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,14 @@ if TYPE_CHECKING:
     from kuberq import _sandbox
 
     from ._sandbox import Sandbox
+
+_POINT_ELSEWHERE = (
+    "KUBERNETES_SERVICE_HOST",
+    "KUBERQ_CONFIG",
+    "KUBERQ_CONTEXT",
+    "KUBERQ_KUBECONFIG",
+    "KUBERQ_REDIS_URL",
+)
 
 
 @pytest.fixture(scope="session")
@@ -20,8 +29,9 @@ def _kuberq_servers() -> Iterator["_sandbox.Sandbox"]:
 
 
 @pytest.fixture
-def sandbox(_kuberq_servers: "_sandbox.Sandbox") -> Iterator["Sandbox"]:
+def sandbox(_kuberq_servers: "_sandbox.Sandbox", monkeypatch: pytest.MonkeyPatch) -> Iterator["Sandbox"]:
     """A real API server and an empty Redis, with a fresh namespace. It never touches your own cluster."""
+    _hide_own_cluster(monkeypatch, str(_kuberq_servers.kubeconfig))
     from ._sandbox import Sandbox
 
     sandbox = Sandbox(_kuberq_servers)
@@ -29,3 +39,14 @@ def sandbox(_kuberq_servers: "_sandbox.Sandbox") -> Iterator["Sandbox"]:
         yield sandbox
     finally:
         sandbox._close()
+
+
+def _hide_own_cluster(monkeypatch: pytest.MonkeyPatch, kubeconfig: str) -> None:
+    """So that kubectl or kuberq, if the test or its controller starts one, finds the sandbox too."""
+    monkeypatch.setenv("KUBECONFIG", kubeconfig)
+    for name in _POINT_ELSEWHERE:
+        monkeypatch.delenv(name, raising=False)
+    if os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy"):
+        exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.setenv(name, "*" if exempt == "*" else ",".join(filter(None, (exempt, "127.0.0.1"))))

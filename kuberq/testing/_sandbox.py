@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from enum import Enum
@@ -21,13 +22,14 @@ from kuberq._kube import connect
 from kuberq._model.tuning import next_resync
 from kuberq._runtime.services import ROLES, Services, connect_redis
 from kuberq._runtime.supervisor import Supervisor
+from kuberq._store import layout
 from kuberq._store.connection import parse_redis_url
 from kuberq._store.queue import Queue
-from kuberq._store.views import count_keys, view_key
+from kuberq._store.views import KeyView, count_keys, view_key
 from kuberq._usage import suggest
 
 from ._objects import Objects
-from ._settling import scheduled_keys, unsettled
+from ._settling import Inspector, is_backing_off
 
 _TRIES_BEFORE_GIVING_UP = 6  # about 0.2 s of backoff, in which a passing failure can clear
 
@@ -40,6 +42,13 @@ class KeyState:
     next_run: datetime | None  # on the sandbox's clock
 
 
+@dataclass(frozen=True)
+class _Running:
+    supervisor: Supervisor
+    thread: threading.Thread
+    inspector: Inspector
+
+
 class Sandbox(Objects):
     """What the `sandbox` fixture gives. The servers last for the session; a test's objects go when it ends."""
 
@@ -49,10 +58,12 @@ class Sandbox(Objects):
         self._redis = self._address.connect(timeout=30)
         self._redis.flushall()
         self._offset = 0.0
-        self._running: tuple[Services, Supervisor, threading.Thread] | None = None
+        self._services: Services | None = None  # of the last `run`, also once it is stopped
+        self._running: _Running | None = None
         self._crash: BaseException | None = None
         self._resyncs: dict[str, tuple[int | str, int]] = {}  # the schedule, and when it is next due
-        super().__init__(connect(str(servers.kubeconfig), None))
+        assert servers.cluster.audit_file is not None
+        super().__init__(connect(str(servers.kubeconfig), None), servers.cluster.audit_file)
 
     @property
     def kubeconfig(self) -> Path:
@@ -77,6 +88,8 @@ class Sandbox(Objects):
             namespaces: As for `--namespace`.
             kubeconfig: To run under another identity than the admin's.
         """
+        if not controllers:
+            raise ValueError("name a controller to run: the object, its file or a built-in's name")
         self.stop()
         loaded = [
             controller
@@ -85,8 +98,6 @@ class Sandbox(Objects):
         ]
         given = {normalise(name): Given(_text(value), f"--set {name}") for name, value in (options or {}).items()}
         plans = plan_controllers(loaded, given, namespaces, for_worker=True)
-        self._kinds |= {source.kind for plan in plans for source in plan.sources}
-        self._kinds |= {(use.api_version, use.kind) for plan in plans for use in plan.uses}
         # Resyncs follow the sandbox's clock, so `advance` starts them.
         schedules = {plan.name: schedule for plan in plans if (schedule := plan.tuning.schedule())}
         self._resyncs = {name: (each, next_resync(each, self.now().timestamp())) for name, each in schedules.items()}
@@ -97,15 +108,17 @@ class Sandbox(Objects):
         services = Services(settings, plans, self._address, connect_redis(self._address, plans), kube, now=self.now)
         supervisor = Supervisor(services, ROLES)
         thread = threading.Thread(target=self._supervise, args=(supervisor,), name="kuberq", daemon=True)
-        self._running = services, supervisor, thread
+        self._services = services
+        self._running = _Running(supervisor, thread, Inspector(services, self._kube, self._written))
         thread.start()
 
     def stop(self) -> None:
         """Stop the controllers. Redis keeps its state, so a later `run` is like a restart."""
-        if self._running is not None:
-            (services, supervisor, thread), self._running = self._running, None
-            supervisor.stop()
-            thread.join()
+        running, self._running = self._running, None
+        if running is not None:
+            running.supervisor.stop()
+            running.thread.join()
+            services = self._last_run()
             services.redis.close()
             if services.kube is not None:
                 services.kube.close()
@@ -117,47 +130,35 @@ class Sandbox(Objects):
         A key that keeps failing fails the test with its traceback, unless `allow_failures`. A parked key is settled.
         """
         __tracebackhide__ = True
-        services, deadline = self._services(), monotonic() + to_seconds(timeout)
-        while True:
-            self._raise_crash()
-            busy = "the roles are starting" if "start-up" in services.health.problems() else None
-            busy = busy or unsettled(services, self._kube)
-            for key in () if allow_failures else scheduled_keys(services):
-                if key.failures:
-                    busy = f"{key.controller} {key.key} failed {key.failures} times:\n{key.traceback}"
-                if key.failures >= _TRIES_BEFORE_GIVING_UP:
-                    raise AssertionError(busy)
-            if busy is None and (allow_failures or not self._may_be_retrying(services)):
-                return
-            if monotonic() > deadline:
-                problems = "".join(f"\n{part}: {why}" for part, why in services.health.problems().items())
-                raise AssertionError(f"not settled after {to_seconds(timeout):g} s: {busy}{problems}")
-            sleep(0.005)
+        self._settle(allow_failures, to_seconds(timeout))
 
     def now(self) -> datetime:
         """What `ctx.now()` says. The API server's own timestamps do not move with it."""
         return datetime.now(UTC) + timedelta(seconds=self._offset)
 
     def advance(self, duration: Duration, *, allow_failures: bool = False) -> None:
-        """Move the clock on. Each timer and resync on the way fires at its time, and the controllers settle."""
+        """Move the clock on. Each timer and resync on the way fires at its time, and the controllers settle.
+
+        While no controller runs, the time just passes, as in an outage.
+        """
         __tracebackhide__ = True
-        services, queue, left = self._services(), Queue(self._redis), to_seconds(duration)
-        if left < 0:
+        if (left := to_seconds(duration)) < 0:
             raise ValueError("the clock only moves forward")
-        self.settle(allow_failures=allow_failures)
+        if self._running is None:
+            self._move_clock(left)
+            return
+        # The timers as they were when all was still: a later read could miss one that had just fired.
+        scheduled = self._settle(allow_failures)
         while left > 0:
-            waits = [key.due - queue.now() for key in scheduled_keys(services) if key.due]
-            waits += [due - self.now().timestamp() for _, due in self._resyncs.values()]
+            redis_now, now = Queue(self._redis).now(), self.now().timestamp()
+            waits = [key.due - redis_now for key in scheduled if key.due] + [
+                due - now for _, due in self._resyncs.values()
+            ]
             step = min(left, max(min(waits, default=left), 0.001))
             left -= step
-            self._offset += step
-            for plan in services.plans:
-                queue.bring_forward(plan.name, step)
-            for name, (schedule, due) in self._resyncs.items():
-                if due <= (now := self.now().timestamp()):
-                    self._resyncs[name] = schedule, next_resync(schedule, now)
-                    queue.add_everything(name, reason="resync")
-            self.settle(allow_failures=allow_failures)
+            self._move_clock(step)
+            self._start_due_resyncs()
+            scheduled = self._settle(allow_failures)
 
     def state(self, key: str, *, controller: str | None = None) -> KeyState:
         """Where a key stands. `controller` is needed only when several run."""
@@ -169,25 +170,59 @@ class Sandbox(Objects):
         """How many runs a controller has started in this test."""
         return count_keys(self._redis, self._named(controller)).totals.get("started", 0)
 
-    def _may_be_retrying(self, services: Services) -> bool:
-        """A failing key that left its timer between two looks is queued or running now."""
-        counts = [count_keys(self._redis, plan.name) for plan in services.plans]
-        return any(each.queued or each.running for each in counts) or any(
-            key.failures for key in scheduled_keys(services)
-        )
+    def _settle(self, allow_failures: bool, timeout: float = 60) -> list[KeyView]:
+        """Returns the keys that wait on a timer."""
+        __tracebackhide__ = True
+        if self._running is None:
+            raise RuntimeError("no controller is running; call sandbox.run(...) first")
+        deadline = monotonic() + timeout
+        while True:
+            self._raise_crash()
+            look = self._running.inspector.look()
+            busy = look.busy
+            for key in [] if allow_failures else filter(is_backing_off, look.scheduled):
+                busy = f"{key.controller} {key.key} failed {key.failures} times:\n{key.traceback}"
+                is_out_of_time = key.due is not None and key.due - Queue(self._redis).now() > deadline - monotonic()
+                if key.failures >= _TRIES_BEFORE_GIVING_UP or is_out_of_time:
+                    raise AssertionError(busy)
+            if busy is None:
+                self._end_write_streaks()
+                return look.scheduled
+            if monotonic() > deadline:
+                problems = "".join(f"\n{part}: {why}" for part, why in self._last_run().health.problems().items())
+                raise AssertionError(f"not settled after {timeout:g} s: {busy}{problems}")
+            sleep(0.005)
+
+    def _end_write_streaks(self) -> None:
+        """What settles is no hot loop, however quickly a test's steps follow each other, and must not be slowed."""
+        for plan in self._last_run().plans:
+            streaks = self._redis.scan_iter(layout.controller_key(plan.name, "streak:*"), count=1000)
+            self._redis.delete(layout.controller_key(plan.name, "hot"), *streaks)
+
+    def _move_clock(self, seconds: float) -> None:
+        self._offset += seconds
+        for plan in self._services.plans if self._services else ():
+            Queue(self._redis).bring_forward(plan.name, seconds)
+
+    def _start_due_resyncs(self) -> None:
+        now = self.now().timestamp()
+        for name, (schedule, due) in self._resyncs.items():
+            if due <= now:
+                self._resyncs[name] = schedule, next_resync(schedule, now)
+                Queue(self._redis).add_everything(name, reason="resync")
 
     def _named(self, controller: str | None) -> str:
-        names = [plan.name for plan in self._services().plans]
+        names = [plan.name for plan in self._last_run().plans]
         if controller is None and len(names) == 1:
             return names[0]
         if controller not in names:
             raise ValueError(f"pass controller= with the name of a running one; {suggest(controller or '', names)}")
         return str(controller)
 
-    def _services(self) -> Services:
-        if self._running is None:
-            raise RuntimeError("no controller is running; call sandbox.run(...) first")
-        return self._running[0]
+    def _last_run(self) -> Services:
+        if self._services is None:
+            raise RuntimeError("no controller has run; call sandbox.run(...) first")
+        return self._services
 
     def _supervise(self, supervisor: Supervisor) -> None:
         try:
@@ -201,12 +236,11 @@ class Sandbox(Objects):
             raise crash
 
     def _close(self) -> None:
-        try:
-            self.stop()
-        finally:
-            self._remove_everything()
-            self._kube.close()
-            self._redis.close()
+        with closing(self._redis), closing(self._kube):
+            try:
+                self.stop()
+            finally:
+                self._leftovers.remove()
 
 
 def _text(value: object) -> str | list[str]:

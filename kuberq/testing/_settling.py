@@ -1,72 +1,112 @@
-"""Tells when a controller has nothing left to do."""
+"""Tells when controllers have nothing left to do.
 
-from collections.abc import Iterator
+The queue is read before and after the watches are compared with the API server. If no key moved in between, no sync
+wrote anything either, so all that was seen held at one instant.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from kuberq._api.object import Object
+from kuberq._config.fingerprint import watcher_fingerprint, worker_fingerprint
 from kuberq._kube import KubeClient
 from kuberq._model.plan import Source
 from kuberq._runtime.services import Services
 from kuberq._store import layout
 from kuberq._store.queue import Queue
-from kuberq._store.views import KeyView, count_keys, keys_in, view_keys
+from kuberq._store.views import Counts, KeyView, count_keys, keys_in, view_keys
 from kuberq._store.watches import NOTHING_TO_WATCH, Watches
-from kuberq.errors import UnknownKind
+from kuberq.errors import NotFound, UnknownKind
+
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 
-def unsettled(services: Services, admin: KubeClient) -> str | None:
-    """What is still going on, if anything. Keys that are failing are the caller's business."""
-    before = _progress(services)
-    if busy := next(_queue_work(services), None):
-        return busy
-    for plan in services.plans:
-        for source in plan.sources:
-            for namespace in source.namespaces:
-                if not _has_caught_up(services, admin, source, namespace):
-                    return f"the watch of {source.kind[1]} for {plan.name} has not caught up"
-    # No sync ran while the watches were compared with the server, so the comparison still holds.
-    return next(_queue_work(services), None) or (None if _progress(services) == before else "syncs keep running")
+@dataclass(frozen=True)
+class Look:
+    busy: str | None  # what is still going on, apart from keys that are backing off
+    scheduled: list[KeyView]
 
 
-def scheduled_keys(services: Services) -> Iterator[KeyView]:
-    for plan in services.plans:
-        yield from view_keys(services.redis, plan.name, keys_in(services.redis, plan.name, "scheduled"))
+def is_backing_off(key: KeyView) -> bool:
+    """A key that failed and then raised StillWaiting keeps its count, but waits on a timer."""
+    return key.failures > 0 and key.reason == "retry"
 
 
-def _progress(services: Services) -> list[dict[str, int]]:
-    return [count_keys(services.redis, plan.name).totals for plan in services.plans]
+class Inspector:
+    def __init__(self, services: Services, admin: KubeClient, written: Sequence[Object]) -> None:
+        """`written` grows with each object that the test writes."""
+        self._services, self._admin, self._written = services, admin, written
+        self._watches = Watches(services.redis)
+        self._watcher_code = {plan.name: watcher_fingerprint(plan) for plan in services.plans}
+        self._worker_code = {plan.name: worker_fingerprint(plan) for plan in services.plans}
+
+    def look(self) -> Look:
+        before, scheduled = self._counts(), self._scheduled()
+        busy = next(self._work(before, scheduled), None)
+        if busy is None and self._counts() != before:
+            busy = "syncs keep running"
+        return Look(busy, scheduled)
+
+    def _counts(self) -> dict[str, Counts]:
+        return {plan.name: count_keys(self._services.redis, plan.name) for plan in self._services.plans}
+
+    def _scheduled(self) -> list[KeyView]:
+        redis, names = self._services.redis, [plan.name for plan in self._services.plans]
+        return [key for name in names for key in view_keys(redis, name, keys_in(redis, name, "scheduled"))]
+
+    def _work(self, counts: dict[str, Counts], scheduled: list[KeyView]) -> Iterator[str]:
+        redis = self._services.redis
+        for name, count in counts.items():
+            # Joining is what starts the resync that follows a change of options.
+            members = redis.zscan_iter(layout.controller_key(name, "workers"), match=f"{self._worker_code[name]}:*")
+            if not any(members):
+                yield f"the worker for {name} has not started"
+            if count.queued or count.running:
+                yield f"{name} has {count.queued} keys queued and {count.running} running"
+        now = Queue(redis).now()
+        for key in scheduled:
+            is_resting = is_backing_off(key) or key.reason in ("timer", "requested")
+            if key.due is None or key.due <= now or not is_resting:
+                yield f"{key.controller} {key.key} is about to run again ({key.error or key.reason})"
+        for plan in self._services.plans:
+            for source in plan.sources:
+                for namespace in source.namespaces:
+                    if not self._has_caught_up(source, namespace, self._watcher_code[plan.name]):
+                        yield f"the watch of {source.kind[1]} for {plan.name} has not caught up"
+        if redis.exists(layout.FAN_OUTS, layout.list_key(layout.INBOX)):
+            yield "a resync or an inbox job is pending"
+
+    def _has_caught_up(self, source: Source, namespace: str, code: str) -> bool:
+        watch = source.watch_ids[namespace]
+        position = self._watches.position({"id": watch})
+        try:
+            resource = self._admin.resource(*source.kind)
+        except UnknownKind as error:
+            if not source.declared.optional:
+                raise AssertionError(f"{error} In a test, sandbox.install_crds(...) does that") from None
+            return position.point == NOTHING_TO_WATCH
+        if not resource.namespaced and source.watch_for(None) != watch:
+            return position.point == NOTHING_TO_WATCH
+        if position.code != code or not position.point.isdigit():
+            return False
+
+        query = {"labelSelector": source.labels.text, "fieldSelector": source.fields.text}
+        try:
+            listed = self._admin.request("GET", resource.path(namespace), query=query, accept=_METADATA_ONLY)
+        except NotFound:
+            self._admin.forget(source.kind[0])  # its CRD was deleted
+            return False
+        present = [Object(item) for item in listed["items"] or ()]
+        # An object that came and went is in no list, and its events may still be on their way.
+        written = [obj for obj in self._written if _selects(source, watch, obj)]
+        has_seen_writes = all(int(obj.resource_version) <= int(position.point) for obj in (*present, *written))
+        return has_seen_writes and self._watches.keys(watch) <= {obj.key for obj in present}
 
 
-def _queue_work(services: Services) -> Iterator[str]:
-    if services.redis.exists(layout.FAN_OUTS, layout.list_key(layout.INBOX)):
-        yield "a resync or an inbox job is pending"
-    now = Queue(services.redis).now()
-    for key in scheduled_keys(services):
-        is_resting = key.failures or key.reason in ("timer", "requested")
-        if key.due is None or key.due <= now or not is_resting:
-            yield f"{key.controller} {key.key} is about to run again ({key.error or key.reason})"
-    for plan in services.plans:
-        counts = count_keys(services.redis, plan.name)
-        if counts.queued or counts.running:
-            yield f"{plan.name} has {counts.queued} keys queued and {counts.running} running"
-
-
-def _has_caught_up(services: Services, admin: KubeClient, source: Source, namespace: str) -> bool:
-    store, watch = Watches(services.redis), source.watch_ids[namespace]
-    point = store.position({"id": watch}).point
-    try:
-        resource = admin.resource(*source.kind)
-    except UnknownKind:
-        return point == NOTHING_TO_WATCH
-    if not resource.namespaced and source.watch_for(None) != watch:
-        return point == NOTHING_TO_WATCH
-    if not point.isdigit():
-        return False
-    listed = admin.request(
-        "GET",
-        resource.path(namespace),
-        query={"labelSelector": source.labels.text, "fieldSelector": source.fields.text},
-        accept="application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json",
+def _selects(source: Source, watch: str, obj: Object) -> bool:
+    return (
+        (obj.api_version, obj.kind) == source.kind
+        and source.watch_for(obj.namespace) == watch
+        and source.labels.matches(dict(obj))
+        and source.fields.matches(dict(obj))
     )
-    objects = [Object(item) for item in listed["items"] or ()]
-    has_seen_changes = all(int(obj.resource_version) <= int(point) for obj in objects)
-    return has_seen_changes and store.keys(watch) <= {obj.key for obj in objects}

@@ -1,0 +1,87 @@
+"""Removes what was created during a test. The audit log knows it all, whichever client made it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from kuberq import _json
+from kuberq._json import Json
+from kuberq._kube import KubeClient, Resource
+from kuberq.errors import NotFound
+
+# These answer a question and store nothing.
+_REVIEW_GROUPS = ("authentication.k8s.io", "authorization.k8s.io")
+
+
+@dataclass(frozen=True)
+class _Creation:
+    resource: Resource
+    namespace: str | None
+    name: str | None  # the log lacks a name that the server generated
+    time: str
+
+
+class Leftovers:
+    def __init__(self, kube: KubeClient, audit_file: Path) -> None:
+        self._kube, self._audit_file = kube, audit_file
+        self._start = audit_file.stat().st_size
+        self.spared: set[str] = set()  # the paths of objects that are to outlive the test
+
+    def remove(self, namespace: str | None = None) -> None:
+        """All of them, or those in one namespace. The newest go first, and so contents before their containers."""
+        creations = [each for each in self._creations() if namespace in (None, each.namespace)]
+        targets = {(each.resource, each.namespace, name): None for each in creations for name in self._names(each)}
+        for resource, place, name in reversed(targets):
+            if (path := resource.path(place, name)) not in self.spared:
+                with suppress(NotFound):
+                    self._force_delete(path)
+
+    def finish_namespace(self, name: str) -> None:
+        """What the namespace controller does once a deleted namespace is empty."""
+        finished = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}, "spec": {}}
+        path = f"/api/v1/namespaces/{name}"
+        metadata = self._kube.request("GET", path)["metadata"]
+        self._kube.request("PUT", f"{path}/finalize", body=finished | {"metadata": metadata})
+
+    def _force_delete(self, path: str) -> None:
+        left = self._kube.request("DELETE", path, body={"gracePeriodSeconds": 0, "propagationPolicy": "Background"})
+        if left.get("kind") == "Namespace":
+            self.finish_namespace(left["metadata"]["name"])
+        if left.get("metadata", {}).get("finalizers"):
+            patch = {"metadata": {"finalizers": None}}
+            self._kube.request("PATCH", path, body=patch, content_type="application/merge-patch+json")
+
+    def _names(self, creation: _Creation) -> Iterator[str]:
+        if creation.name:
+            yield creation.name
+            return
+        with suppress(NotFound):
+            for item in self._kube.request("GET", creation.resource.path(creation.namespace))["items"] or ():
+                metadata = item["metadata"]
+                if metadata.get("generateName") and metadata["creationTimestamp"][:19] >= creation.time[:19]:
+                    yield metadata["name"]
+
+    def _creations(self) -> list[_Creation]:
+        with self._audit_file.open("rb") as log:
+            log.seek(self._start)
+            events = [_json.loads(line) for line in log if _is_whole(line) and b'"code":201' in line]
+        found: dict[tuple[Resource, str | None, str | None], _Creation] = {}
+        for creation in filter(None, map(_creation, events)):
+            found.setdefault((creation.resource, creation.namespace, creation.name), creation)
+        return list(found.values())
+
+
+def _is_whole(line: bytes) -> bool:
+    return line.startswith(b'{"kind":"Event"') and line.endswith(b"\n")
+
+
+def _creation(event: Json) -> _Creation | None:
+    target = event.get("objectRef")
+    if not target or target.get("subresource") or target.get("apiGroup") in _REVIEW_GROUPS:
+        return None
+    group, plural = target.get("apiGroup", ""), target["resource"]
+    namespace = None if (group, plural) == ("", "namespaces") else target.get("namespace")
+    api_version = f"{group}/{target['apiVersion']}".lstrip("/")
+    resource = Resource(api_version, "", group, plural, namespaced=bool(namespace), has_status=False)
+    return _Creation(resource, namespace, target.get("name"), event["requestReceivedTimestamp"])
