@@ -129,6 +129,6 @@ def _ca(ctx: Context[Options]) -> bytes:
     """The root CA file, else the CA that our own client trusts, else nothing."""
     keys: _Keys = ctx.state
     if keys.ca is None:
-        client = ctx.api_client.configuration
-        keys.ca = Path(client.ssl_ca_cert).read_bytes() if client.ssl_ca_cert else (client.ca_cert_data or "").encode()
+        file = ctx.api_client.configuration.ssl_ca_cert
+        keys.ca = Path(file).read_bytes() if file else b""
     return keys.ca
