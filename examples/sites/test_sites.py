@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import pytest
+
+from kuberq import Object
+from kuberq.testing import Sandbox
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture
+def site(sandbox: Sandbox) -> Object:
+    """A Site that the operator has published."""
+    sandbox.install_crds(HERE / "crd.yaml")
+    sandbox.run(HERE / "sites.py", options={"sites.domain": "example.org"})
+    spec = {"html": "<h1>Hello</h1>", "replicas": 2}
+    sandbox.create({"apiVersion": "example.com/v1", "kind": "Site", "metadata": {"name": "hello"}, "spec": spec})
+    sandbox.settle()
+    return only(sandbox, "example.com/v1", "Site")
+
+
+def only(sandbox: Sandbox, api_version: str, kind: str) -> Object:
+    [found] = sandbox.list(api_version, kind)
+    return found
+
+
+def readiness(sandbox: Sandbox) -> tuple[str, str]:
+    [ready] = only(sandbox, "example.com/v1", "Site").status["conditions"]
+    return ready["status"], ready["reason"]
+
+
+def test_a_site_gets_its_children_and_a_url(sandbox: Sandbox, site: Object) -> None:
+    children = [only(sandbox, *kind) for kind in [("v1", "ConfigMap"), ("v1", "Service"), ("apps/v1", "Deployment")]]
+
+    assert [child.metadata["ownerReferences"][0]["uid"] for child in children] == [site.uid] * 3
+    assert children[0]["data"] == {"index.html": "<h1>Hello</h1>"}
+    assert site.status["url"] == f"https://hello.{sandbox.namespace}.example.org"
+
+
+def test_it_is_ready_once_its_servers_are(sandbox: Sandbox, site: Object) -> None:
+    assert readiness(sandbox) == ("False", "Starting")
+
+    # The sandbox runs no pods, so the test plays the Deployment controller.
+    running = {"replicas": 2, "readyReplicas": 2, "availableReplicas": 2}
+    sandbox.patch(only(sandbox, "apps/v1", "Deployment"), {"status": running}, subresource="status")
+    sandbox.settle()
+
+    assert readiness(sandbox) == ("True", "Serving")
+
+
+def test_children_that_are_changed_or_deleted_are_put_back(sandbox: Sandbox, site: Object) -> None:
+    sandbox.patch(only(sandbox, "v1", "ConfigMap"), {"data": {"index.html": "defaced"}})
+    sandbox.delete(only(sandbox, "v1", "Service"))
+    sandbox.settle()
+
+    assert only(sandbox, "v1", "ConfigMap")["data"] == {"index.html": "<h1>Hello</h1>"}
+    assert sandbox.get("v1", "Service", "hello")
+
+
+def test_a_site_without_html_is_parked_until_it_has_some(sandbox: Sandbox, site: Object) -> None:
+    sandbox.patch(site, {"spec": {"html": None}})
+    sandbox.settle()
+
+    assert sandbox.state(site.key).state == "parked"
+    assert readiness(sandbox) == ("False", "NoHtml")
+    assert [event["message"] for event in sandbox.events(site)] == ["spec.html is required"]
+
+    sandbox.patch(site, {"spec": {"html": "Back"}})
+    sandbox.settle()
+
+    assert only(sandbox, "v1", "ConfigMap")["data"] == {"index.html": "Back"}
+
+
+def test_deleting_a_site_removes_its_route_first(sandbox: Sandbox, site: Object) -> None:
+    route = f"route.hello.{sandbox.namespace}"
+    assert sandbox.get("v1", "ConfigMap", route, namespace="default")
+
+    sandbox.delete(site)
+    sandbox.settle()
+
+    assert sandbox.get("v1", "ConfigMap", route, namespace="default") is None
+    assert sandbox.list("example.com/v1", "Site") == []
