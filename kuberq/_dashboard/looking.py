@@ -6,12 +6,12 @@ from flask import Blueprint, render_template, url_for
 from werkzeug.exceptions import BadRequest
 
 from kuberq._json import Json
-from kuberq._store import browsing, layout, views
+from kuberq._store import browsing, fleet_views, layout, views
 from kuberq._store.browsing import Request
 from kuberq._store.queue import Queue
 from kuberq._store.views import KeyView
 
-from .rows import row
+from .rows import row, worker_row
 from .shelves import page_of, queues_of
 from .site import site
 
@@ -110,7 +110,11 @@ def job(job_id: str) -> Json:
 
 @routes.get("/0/data/workers.json")
 def workers() -> Json:
-    return {"workers": []}
+    redis = site().redis
+    now = Queue(redis).now()
+    names = {name for controller in site().controllers() for name in fleet_views.members_of(redis, controller, now)}
+    found = fleet_views.view_workers(redis, names)
+    return {"workers": [worker_row(worker, browsing.running_on(redis, worker.name)) for worker in found]}
 
 
 def _find(job_id: str) -> KeyView | Request:

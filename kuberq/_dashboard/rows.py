@@ -1,14 +1,15 @@
-"""Keys and inbox jobs as the JSON that the pages show. Every string is plain text, which the templates escape."""
+"""Keys, inbox jobs and workers as JSON for the pages. Every string is plain text, which the templates escape."""
 
 from datetime import UTC, datetime
 
+from kuberq._durations import format_seconds
 from kuberq._json import Json
 from kuberq._store import layout
 from kuberq._store.browsing import Request
+from kuberq._store.fleet_views import WorkerView
 from kuberq._store.views import KeyView
 
 _RQ_STATUS = {"running": "started", "parked": "failed"}
-_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 _LONGEST_DESCRIPTION = 500
 
 
@@ -16,6 +17,16 @@ def row(item: KeyView | Request, now: float) -> Json:
     # rq-dashboard's scripts format these dates. We show ages by Redis's clock instead.
     dates = dict.fromkeys(("created_at", "enqueued_at", "started_at", "ended_at"), _instant(now))
     return dates | (_key_row(item, now) if isinstance(item, KeyView) else _request_row(item))
+
+
+def worker_row(worker: WorkerView, running: list[tuple[str, str]]) -> Json:
+    slots = f"{len(running)} of {worker.concurrency} slots in use"
+    return {
+        "name": worker.name,
+        "summary": f"{worker.state}, {slots}, {worker.succeeded} succeeded, {worker.failed} failed",
+        "controllers": worker.controllers,
+        "running": [{"id": layout.job_id(name, key), "controller": name, "key": key} for name, key in running],
+    }
 
 
 def _key_row(view: KeyView, now: float) -> Json:
@@ -33,7 +44,7 @@ def _key_row(view: KeyView, now: float) -> Json:
         "description": view.key,
         "state": view.state,
         "status": _RQ_STATUS.get(view.state, view.state),
-        "age": _duration(now - view.since) if view.since else "",
+        "age": format_seconds(max(now - view.since, 0)) if view.since else "",
         "next_run": _next_run(view, now),
         "facts": [[name, str(value)] for name, value in facts.items() if value],
         "error": view.error,
@@ -66,14 +77,7 @@ def _next_run(view: KeyView, now: float) -> str:
         return "right after this one" if view.runs_again else "depends on this one"
     if view.due is None:
         return "on the next change"
-    return f"in {_duration(view.due - now)}" if view.due >= now else f"overdue by {_duration(now - view.due)}"
-
-
-def _duration(seconds: float) -> str:
-    for unit, length in _UNITS:
-        if seconds >= 2 * length:
-            return f"{seconds / length:.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"
+    return f"in {format_seconds(view.due - now)}" if view.due >= now else f"overdue by {format_seconds(now - view.due)}"
 
 
 def _instant(time: float) -> str:

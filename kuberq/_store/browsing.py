@@ -1,13 +1,13 @@
 """Reads for paging through RQ's queues. A job's `data` and `meta` are never fetched, so nothing can be unpickled."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from redis import Redis
+from rq.executions import WORKER_EXECUTIONS_KEY_TEMPLATE
 
 from . import layout
-
-Lane = Literal["fresh", "background"]
+from .queue import Lane
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,13 @@ def lane_entries(redis: Redis, controller: str, lane: Lane) -> int:
     queue = controller if lane == "fresh" else layout.background_queue(controller)
     entries: Any = redis.llen(layout.list_key(queue))
     return int(entries)
+
+
+def running_on(redis: Redis, worker: str) -> list[tuple[str, str]]:
+    """Each controller and key that a worker was running at its last heartbeat."""
+    executions: Any = redis.smembers(WORKER_EXECUTIONS_KEY_TEMPLATE.format(worker))
+    parsed = (layout.parse_job_id(execution.decode(errors="replace").partition(":")[0]) for execution in executions)
+    return sorted(filter(None, parsed))
 
 
 def count_requests(redis: Redis, *, refused: bool) -> int:
