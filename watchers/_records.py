@@ -1,7 +1,7 @@
 """From an object to what Redis remembers of it; see `lua/watch/records.lua`."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
 from typing import Any, TypeVar
 
@@ -61,14 +61,8 @@ class Recorder:
         return key, _json.dumps(record).decode(), kept
 
     def _targets(self, obj: Object) -> list[str]:
-        if (owner := self._owner) is not None:
-            return [
-                "=" + make_key(obj.namespace if owner.namespaced else None, reference["name"])
-                for reference in obj.metadata.get("ownerReferences") or ()
-                if reference.get("controller")
-                and (reference["apiVersion"].rpartition("/")[0], reference["kind"]) == (owner.group, owner.kind)
-                and is_key(reference["name"])
-            ]
+        if self._owner is not None:
+            return [f"={key}" for key in _owner_keys(obj, self._owner)]
         mapper = self._source.declared.mapper
         return sorted({self._encode(target) for target in _items(mapper(obj))}) if mapper else []
 
@@ -78,14 +72,14 @@ class Recorder:
         if isinstance(target, Indexed):
             if target.name not in (indexes := self._plan.primary.indexes):
                 raise ValueError(f"there is no index {target.name!r}; {suggest(target.name, indexes)}")
-            return "@" + index_entry(target.name, target.value)
+            return "@" + _storable(index_entry(target.name, target.value))
         if not is_key(target):
             shown = repr(target) if isinstance(target, str) else f"a {type(target).__name__}"
             raise ValueError(f"it returned {shown}; return keys like 'namespace/name', Indexed or ALL_KEYS")
         return f"={target}"
 
     def _entries(self, name: str, obj: Object) -> set[str]:
-        return {index_entry(name, value) for value in _items(self._source.indexes[name](obj))}
+        return {_storable(index_entry(name, value)) for value in _items(self._source.indexes[name](obj))}
 
     def _guarded(self, what: str, obj: Object, function: Callable[..., T], *arguments: object) -> T | None:
         """A fault in the controller's code costs that one result, and no other object or controller anything."""
@@ -102,6 +96,23 @@ class Recorder:
             )
             self._has_shown_traceback.add(what)
             return None
+
+
+def _owner_keys(child: Object, owner: Resource) -> Iterator[str]:
+    """The server does not check that a reference could name anything."""
+    if owner.namespaced and not child.namespace:
+        return
+    for reference in child.metadata.get("ownerReferences") or ():
+        group, name = reference["apiVersion"].rpartition("/")[0], reference["name"]
+        is_ours = reference.get("controller") and (group, reference["kind"]) == (owner.group, owner.kind)
+        if is_ours and is_key(name) and "/" not in name:
+            yield make_key(child.namespace if owner.namespaced else None, name)
+
+
+def _storable(text: str) -> str:
+    """Raises for a lone surrogate, which would otherwise fail the whole batch, again and again."""
+    text.encode()
+    return text
 
 
 def _items(returned: Any) -> Iterable[Any]:

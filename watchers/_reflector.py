@@ -12,7 +12,6 @@ import secrets
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from time import monotonic
 
 from redis import RedisError
@@ -21,11 +20,13 @@ from kuberq._config.fingerprint import watcher_fingerprint
 from kuberq._json import Json
 from kuberq._model.plan import Plan, Source
 from kuberq._runtime.services import Services
+from kuberq._store.queue import Queue
 from kuberq._store.watches import LISTING, NOTHING_TO_WATCH, Change, Displaced, Mode, Watches
-from kuberq.errors import ApiError, Expired, Forbidden, NotFound, UnknownKind
+from kuberq.errors import ApiError, Expired, Forbidden, NotFound, Unauthorized, UnknownKind, Unreachable
 
 from ._endpoint import Endpoint
 from ._records import Recorder
+from ._timing import Timing
 
 _BATCH = 250  # changes a script
 _TURN = 0.25  # the longest that the thread goes without noticing a stop
@@ -33,17 +34,12 @@ _TURN = 0.25  # the longest that the thread goes without noticing a stop
 log = logging.getLogger("kuberq.watcher")
 
 
-@dataclass(frozen=True)
-class Timing:
-    watch_seconds: int = 45  # the server ends each watch by then, so a longer silence means a dead connection
-    silence: float = 50.0
-    confirm_every: float = 0.5  # how soon an idle watch notices that Redis was wiped
-    longest_pause: float = 5.0
-    look_for_kind_every: float = 10.0
-
-
 class _Interrupted(BaseException):
     """The watcher is stopping, or another has taken over."""
+
+
+class _ServerIsBehind(Exception):
+    """The resume point is in the server's future."""
 
 
 class Reflector:
@@ -67,6 +63,7 @@ class Reflector:
         self._problem = ""
         self._failures = 0
         self._distrust = False
+        self._cut_off_since: float | None = None
 
         selectors = ",".join(filter(None, (source.labels.text, source.fields.text)))
         what = source.kind[1] + (f" in {namespace}" if namespace else "") + (f" ({selectors})" if selectors else "")
@@ -84,7 +81,9 @@ class Reflector:
         services.health.starting(self.label, "not started yet")
 
     def lease_request(self) -> Json:
-        return self.watch | {"problem": self._problem}
+        since = self._cut_off_since
+        cut_off = since is not None and monotonic() - since > self._timing.give_way_after
+        return self.watch | {"problem": self._problem, "cut_off": cut_off}
 
     def set_active(self, active: bool) -> None:
         if active:
@@ -119,6 +118,8 @@ class Reflector:
         except Forbidden as error:
             return self._failed(f"waiting for permission, which `kuberq rbac` prints: {error}")
         except ApiError as error:
+            if isinstance(error, Unreachable | Unauthorized):
+                self._cut_off_since = self._cut_off_since or monotonic()
             return max(self._failed(f"waiting for the API server: {error}"), error.retry_after or 0)
         except Exception as error:
             log.exception("%s: unexpected error", self.label)
@@ -135,17 +136,13 @@ class Reflector:
         owner = self._kube.resource(*self._plan.primary.kind) if self._source.declared.role == "owns" else None
         recorder = Recorder(self._plan, self._source, owner)
 
-        can_resume = self._point not in ("", NOTHING_TO_WATCH) and not self._point.startswith(LISTING)
-        if can_resume and code == self._code and not self._distrust:
+        has_version = self._point not in ("", NOTHING_TO_WATCH) and not self._point.startswith(LISTING)
+        if has_version and code == self._code and not self._distrust:
             log.info("%s: resuming the watch", self.label)
-        else:
-            self._list(endpoint.pages(), recorder)
+            self._follow(endpoint, recorder, just_listed=False)
         while True:
-            try:
-                self._follow(endpoint, recorder)
-            except Expired:
-                log.info("%s: the resume point is too old, so listing again", self.label)
-                self._list(endpoint.pages(), recorder)
+            self._list(endpoint.pages(), recorder)
+            self._follow(endpoint, recorder, just_listed=True)
 
     def _discover(self) -> Endpoint | None:
         """None if there is nothing for this watch to hold."""
@@ -175,7 +172,10 @@ class Reflector:
             self._services.health.starting(self.label, "listing")
         list_id, total, version = secrets.token_hex(3), 0, ""
         mode: Mode = "distrust" if self._distrust else "list"
-        self._commit({"point": f"{LISTING}{list_id}", "distrusted": "yes" if self._distrust else ""}, mode, [])
+        beginning: Json = {"point": f"{LISTING}{list_id}", "distrusted": self._distrust and "yes"}
+        if self._distrust or self._point == NOTHING_TO_WATCH:
+            beginning["complete"] = False  # what the cache holds is not merely old, so syncs wait for this list
+        self._commit(beginning, mode, [])
         for objects, version in pages:  # noqa: B007 (the last one is the list's)
             for start in range(0, len(objects), _BATCH):
                 changes = [recorder.change(data, list_id) for data in objects[start : start + _BATCH]]
@@ -183,18 +183,44 @@ class Reflector:
                 self._commit({"point": f"{LISTING}{list_id}:{total}"}, mode, changes)
             objects.clear()  # or two pages would be in memory at once
         self._store.remove_unlisted(self.watch, self._point, list_id)
-        self._commit({"point": version, "complete": "yes", "code": self._code, "distrusted": ""}, "list", [])
+        if self._has_reshaped_cache():
+            Queue(self._services.redis).add_everything(self._plan.name, reason="resync")
+        self._commit({"point": version, "complete": "yes", "code": self._code, "distrusted": False}, "list", [])
         self._distrust = False
         if version == NOTHING_TO_WATCH:
             log.debug("%s: nothing to watch", self.label)
         else:
             log.info("%s: listed %d, now watching", self.label, total)
 
-    def _follow(self, endpoint: Endpoint, recorder: Recorder) -> None:
+    def _has_reshaped_cache(self) -> bool:
+        """Whether new code has filtered or indexed a cache that new workers may have read in its old shape."""
+        source = self._source
+        is_shaped_by_code = source.keep and (source.indexes or source.declared.where)
+        return bool(is_shaped_by_code) and self._store.position(self.watch).code not in ("", self._code)
+
+    def _follow(self, endpoint: Endpoint, recorder: Recorder, *, just_listed: bool) -> None:
+        """Watch, until only a list can help."""
+        vouched_for, started = just_listed, monotonic()
+        while True:
+            opened_from = self._point
+            try:
+                self._watch_once(endpoint, recorder, may_be_ahead=not vouched_for)
+            except Expired:
+                if just_listed and monotonic() - started < self._timing.longest_pause:
+                    raise  # backs off, where listing at once could loop
+                log.info("%s: the resume point is too old, so listing again", self.label)
+                return
+            except _ServerIsBehind:
+                log.warning("%s: the server is behind the resume point, as after a restore of etcd", self.label)
+                self._distrust = True
+                return
+            vouched_for = self._point != opened_from
+
+    def _watch_once(self, endpoint: Endpoint, recorder: Recorder, *, may_be_ahead: bool) -> None:
         """One watch request, to its clean end."""
         timing, opened_from, opened = self._timing, self._point, monotonic()
         seconds = max(round(timing.watch_seconds * random.uniform(0.8, 1)), 1)
-        restored, probe, confirmed = threading.Event(), None, opened
+        restored, confirmed = threading.Event(), opened
         with endpoint.watch(self._point, seconds=seconds, idle_timeout=timing.silence) as stream:
             while not restored.is_set():
                 try:
@@ -214,12 +240,11 @@ class Reflector:
                     self._store.confirm(self.watch, self._point)
                     confirmed = monotonic()
                 self._recovered()
-                if probe is None and self._point == opened_from and monotonic() - opened > 1:
-                    probe = threading.Thread(target=_probe, args=(endpoint, opened_from, restored), daemon=True)
-                    probe.start()
-        log.warning("%s: the server is behind the resume point, as after a restore of etcd", self.label)
-        self._distrust = True
-        self._list(endpoint.pages(), recorder)
+                if may_be_ahead and self._point == opened_from and monotonic() - opened > 1:
+                    may_be_ahead = False
+                    arguments = (endpoint, opened_from, restored)
+                    threading.Thread(target=_probe, args=arguments, name="probe", daemon=True).start()
+        raise _ServerIsBehind
 
     def _store_events(self, events: list[Json], recorder: Recorder) -> None:
         received = monotonic()
@@ -258,7 +283,7 @@ class Reflector:
         return pause * random.uniform(0.5, 1)
 
     def _recovered(self) -> None:
-        self._problem, self._failures = "", 0
+        self._problem, self._failures, self._cut_off_since = "", 0, None
         self._services.health.ready(self.label)
 
 

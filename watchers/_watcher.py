@@ -10,7 +10,8 @@ from kuberq._runtime.services import Services, policy_of, process_name
 from kuberq._store.fleet import Fleet
 from kuberq._store.watches import Watches
 
-from ._reflector import Reflector, Timing
+from ._reflector import Reflector
+from ._timing import Timing
 
 LEASE = 3.0
 _RENEW_EVERY = 0.5

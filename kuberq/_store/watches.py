@@ -40,7 +40,7 @@ class Displaced(Exception):
 
 
 class CacheIncomplete(Exception):
-    """The watch's first list has not ended."""
+    """The list that fills the watch's cache has not ended."""
 
 
 class LeaseEnded(Exception):

@@ -1,5 +1,5 @@
 -- uses: queue/states
--- Reading kept fields. Nothing is read from a watch whose first list is not complete.
+-- Reading kept fields. Nothing is read from a watch that a list has yet to fill.
 
 local function is_complete(watch)
   return redis.call('HEXISTS', watch_key(watch, 'state'), 'complete') == 1
@@ -15,6 +15,7 @@ end
 -- The object's JSON, '' if there is no such object, or false if only a live read can tell.
 local function kept_fields(watch, key)
   if not is_complete(watch) or redis.call('ZSCORE', watch_key(watch, 'behind'), key) then return false end
+  if redis.call('HEXISTS', watch_key(watch, 'outdated'), key) == 1 then return false end
   return redis.call('HGET', watch_key(watch, 'kept'), key) or ''
 end
 

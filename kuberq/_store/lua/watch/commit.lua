@@ -70,12 +70,15 @@ local function is_current(watch, previous_point)
   return holder == watch.holder and (point or '') == previous_point
 end
 
--- `state` holds the new point and any other fields to set. Each change is {key, record, kept fields}.
+-- `state` holds the new point and any other fields to set, or to drop if false. Each change is {key, record, kept fields}.
 local function commit(watch, previous_point, state, mode, changes)
   if not is_current(watch, previous_point) then return false end
-  if mode == 'distrust' then redis.call('UNLINK', watch_key(watch.id, 'own'), watch_key(watch.id, 'behind')) end
+  if state.distrusted then forget_writes(watch.id) end
   for _, change in ipairs(changes) do apply_change(watch, mode, unpack(change)) end
-  for field, value in pairs(state) do redis.call('HSET', watch_key(watch.id, 'state'), field, value) end
+  for field, value in pairs(state) do
+    local key = watch_key(watch.id, 'state')
+    if value then redis.call('HSET', key, field, value) else redis.call('HDEL', key, field) end
+  end
   if tonumber(state.point) then redis.call('ZREMRANGEBYSCORE', watch_key(watch.id, 'behind'), '-inf', state.point) end
   if state.complete then notify(controller_key(watch.controller, 'wake')) end
   return true

@@ -1,14 +1,16 @@
 -- uses: layout clock
 -- Take or renew the lease of each watch that is free, and publish its health. Returns which ones are held.
+-- A holder that is `cut_off` from the API server keeps its lease only until someone else asks for it.
 
 local function hold(watches, lease)
   local held = {}
   for index, watch in ipairs(watches) do
     local state = watch_key(watch.id, 'state')
-    local holder, deadline = unpack(redis.call('HMGET', state, 'holder', 'deadline'))
-    held[index] = holder == watch.holder or (tonumber(deadline) or 0) <= NOW
+    local holder, deadline, cut_off = unpack(redis.call('HMGET', state, 'holder', 'deadline', 'cut_off'))
+    held[index] = holder == watch.holder or (tonumber(deadline) or 0) <= NOW or cut_off == 'yes'
     if held[index] then
       redis.call('HSET', state, 'holder', watch.holder, 'deadline', NOW + lease, 'problem', watch.problem,
+        'cut_off', watch.cut_off and 'yes' or '',
         'controller', watch.controller, 'kind', watch.kind, 'namespace', watch.namespace, 'label', watch.label)
       if holder ~= watch.holder then redis.call('HSET', state, 'held_since', NOW_TEXT) end
       redis.call('SADD', WATCHES, watch.id)

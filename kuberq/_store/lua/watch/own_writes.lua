@@ -1,10 +1,15 @@
 -- uses: layout
 -- What a watch must know of the fleet's writes until their events arrive:
---   own     per object, the versions made by its own sync, whose events must not wake it
---   behind  per object, the version that the cache has yet to reach; +inf means "any newer one"
+--   own       per object, the versions made by its own sync, whose events must not wake it
+--   behind    per object, a version that the cache has yet to reach
+--   outdated  per object, a version that the cache has yet to get past, as after a delete or a 409
 
 local function has_word(text, word)
   return string.find(' ' .. text .. ' ', ' ' .. word .. ' ', 1, true) ~= nil
+end
+
+local function forget_writes(watch)
+  redis.call('UNLINK', watch_key(watch, 'own'), watch_key(watch, 'behind'), watch_key(watch, 'outdated'))
 end
 
 local function recorded_version(watch, key)
@@ -23,8 +28,11 @@ local function remember_writes(writes)
     end
     local point = redis.call('HGET', watch_key(watch, 'state'), 'point')
     if write.outdated and recorded and recorded <= (tonumber(write.outdated) or 0) then
-      redis.call('ZADD', watch_key(watch, 'behind'), '+inf', key)
-    elseif point and tonumber(write.made) and (tonumber(point) or 0) < tonumber(write.made) then
+      -- 'inf' stands for a version that the run did not know.
+      local outdated = write.outdated == 'inf' and string.format('%.0f', recorded) or write.outdated
+      redis.call('HSET', watch_key(watch, 'outdated'), key, outdated)
+    end
+    if point and tonumber(write.made) and (tonumber(point) or 0) < tonumber(write.made) then
       redis.call('ZADD', watch_key(watch, 'behind'), write.made, key)
     end
   end
@@ -44,8 +52,10 @@ end
 
 -- Called for each event; `version` is false for a removal. Returns whether the version is the object's own.
 local function catch_up(watch, key, version)
-  local behind = redis.call('ZSCORE', watch_key(watch, 'behind'), key)
-  if behind == 'inf' then redis.call('ZREM', watch_key(watch, 'behind'), key) end
+  local outdated = redis.call('HGET', watch_key(watch, 'outdated'), key)
+  if outdated and (tonumber(version) or math.huge) > tonumber(outdated) then
+    redis.call('HDEL', watch_key(watch, 'outdated'), key)
+  end
   local own = redis.call('HGET', watch_key(watch, 'own'), key)
   if not own then return false end
   if not tonumber(version) or tonumber(version) >= tonumber(string.match(own, '%S+$')) then

@@ -1,4 +1,4 @@
--- uses: clock watch/records queue/add
+-- uses: clock watch/records watch/own_writes queue/add
 -- Changed selectors or kept fields make a new watch. The old one is removed once nobody has held it for
 -- `grace` seconds while the controller's other watches were held. With no watcher at all, everything stays.
 
@@ -24,7 +24,8 @@ local function retire_some(watch)
     if primary then add(controller, key, 'background', 'resync') end
   end
   if redis.call('EXISTS', watch_key(watch, 'objects')) == 0 then
-    redis.call('UNLINK', state, watch_key(watch, 'own'), watch_key(watch, 'behind'))
+    redis.call('UNLINK', state)
+    forget_writes(watch)
     redis.call('SREM', WATCHES, watch)
     redis.call('SREM', controller_key(controller, 'watches'), watch)
   end
