@@ -44,7 +44,9 @@ def _read(data: object, controllers: Container[str]) -> Json:
     if not isinstance(data, bytes):
         return _refusal("the job has no data")
     with suppress(zlib.error):
-        data = zlib.decompressobj().decompress(data, _LARGEST_JOB)
+        data = zlib.decompressobj().decompress(data, _LARGEST_JOB + 1)
+    if len(data) > _LARGEST_JOB:
+        return _refusal(f"the job is larger than {_LARGEST_JOB} bytes")
     try:
         call = _json.loads(data)
     except (ValueError, RecursionError):

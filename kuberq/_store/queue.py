@@ -133,9 +133,12 @@ class Queue:
         """Add every object that the watchers know, in the background lane. Returns how many that is."""
         return int(_add_everything(self._redis, controller, reason))
 
-    def drop(self, controller: str, keys: Iterable[str]) -> int:
-        """Make keys idle until their next event, except those that are running. Returns how many."""
-        return sum(_drop(self._redis, controller, batch) for batch in batches(keys))
+    def drop(
+        self, controller: str, keys: Iterable[str], only: Literal["queued", "scheduled", "parked"] | None = None
+    ) -> int:
+        """Make keys idle until their next event, except those running or not in the state `only`. Returns how many."""
+        status = "failed" if only == "parked" else only or False
+        return sum(_drop(self._redis, controller, batch, status) for batch in batches(keys))
 
     def pause(self, controller: str) -> None:
         self._redis.sadd(layout.PAUSED, controller)
@@ -172,11 +175,11 @@ class Queue:
 
     def bring_forward(self, controller: str, seconds: float) -> None:
         """Make every timer due that much sooner, which is how tests move the clock."""
-        timers = layout.scheduled_key(controller)
-        entries: Any = self._redis.zrange(timers, 0, -1)
         with self._redis.pipeline() as pipeline:
-            for id in entries:
-                pipeline.zadd(timers, {id: -seconds}, xx=True, incr=True)
+            for timers in (layout.scheduled_key(controller), layout.controller_key(controller, "promotions")):
+                entries: Any = self._redis.zrange(timers, 0, -1)
+                for id in entries:
+                    pipeline.zadd(timers, {id: -seconds}, xx=True, incr=True)
             pipeline.delete(layout.controller_key(controller, "bucket"))
             pipeline.publish(layout.SCHEDULER_CHANNEL, "")
             pipeline.execute()

@@ -106,6 +106,14 @@ class Bench(Reader):
         return keys
 
 
+def know(redis, count):
+    """Store objects as a watcher would have."""
+    keys = [f"k{n}" for n in range(count)]
+    redis.sadd(layout.controller_key("things", "watches"), "w")
+    redis.hset(layout.watch_key("w", "objects"), mapping=dict.fromkeys(keys, "{}"))
+    return keys
+
+
 def result(claim, outcome="synced", **details):
     if outcome in ("failed", "parked"):
         details |= {"error": "ValueError: no", "traceback": "Traceback: no", "rq_error": encode_error("Traceback: no")}

@@ -1,14 +1,7 @@
 """Adding every key of a controller."""
 
 from kuberq._store import layout
-
-
-def know(redis, count):
-    """Store objects as a watcher would have."""
-    keys = [f"k{n}" for n in range(count)]
-    redis.sadd(layout.controller_key("things", "watches"), "w")
-    redis.hset(layout.watch_key("w", "objects"), mapping=dict.fromkeys(keys, "{}"))
-    return keys
+from tests.queue.bench import know
 
 
 def test_a_small_set_is_added_at_once(bench, redis):

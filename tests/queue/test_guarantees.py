@@ -43,7 +43,9 @@ class TestTimers:
         bench.finish(bench.start("other"))
         before = set(redis.keys())
         bench.finish(bench.start("a"), "parked", wrote=True)
-        claim = bench.start("a")
+        bench.add_after(HOUR, "a")
+        bench.add("a", lane="background")
+        [claim] = bench.claim()
         bench.add_after(HOUR, "a")
         bench.finish(claim, "gone")
         assert set(redis.keys()) == before
@@ -148,6 +150,13 @@ class TestLanes:
         bench.add("c")
         assert (bench.counts().fresh, bench.counts().background) == (1, 2)
         assert bench.claim_keys() == ["c", "a", "b"]
+
+    def test_a_resync_does_not_make_a_timer_wait_behind_the_background_lane(self, bench):
+        bench.add_after(HOUR, "expiring")
+        bench.add(*names("k", 100), "expiring", lane="background")
+        bench.skip(HOUR)
+        [claim] = bench.claim(1)
+        assert (claim.key, claim.reason) == ("expiring", "timer")
 
     def test_a_lane_full_of_stale_entries_holds_up_no_other(self, bench):
         bench.add(*(keys := names("k", 3000)), lane="background")

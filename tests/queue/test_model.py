@@ -19,7 +19,7 @@ OUTCOMES = ["synced", "gone", "waiting", "conflict", "failed", "parked", "releas
 class Key:
     state: str = "idle"
     lane: str | None = None
-    timer: int | None = None  # hours from now
+    timer: int | None = None  # hours from now; that of a queued key only moves it to the fresh lane
     again: str | None = None
     failures: int = 0
 
@@ -35,13 +35,13 @@ class Key:
         if self.state == "running":
             self.again = better(self.again, lane)
         else:
-            self.enter("queued", lane=better(self.lane, lane))
+            self.enter("queued", lane=better(self.lane, lane), timer=self.timer)
 
     def add_after(self, hours):
         self.unpark()
-        if self.state == "running":
+        if self.state in ("running", "queued"):
             self.timer = earliest(self.timer, hours)
-        elif self.state != "queued":
+        else:
             self.enter("scheduled", timer=earliest(self.timer, hours))
 
     def finish(self, outcome, after=None):
@@ -57,7 +57,7 @@ class Key:
         if outcome == "parked" and (self.again or timer is not None):
             self.failures = 0
         if self.again or timer == 0:
-            self.enter("queued", lane=self.again or "fresh")
+            self.enter("queued", lane=self.again or "fresh", timer=timer)
         elif timer:
             self.enter("scheduled", timer=timer)
         else:
@@ -103,7 +103,7 @@ class Trial:
             turn = "background" if self.turns % 5 == 0 else "fresh"
             assert (key.state, key.failures) == ("queued", claim.failures)
             assert key.lane == turn or turn not in lanes
-            key.state = "running"
+            key.enter("running", lane=key.lane)
         self.held += claims
 
     def do_finish(self):
@@ -131,7 +131,7 @@ class Trial:
         hours = self.random.randint(0, 2)
         tick = self.bench.skip(hours * HOUR)
         for key in self.keys.values():
-            if key.state == "scheduled":
+            if key.state in ("scheduled", "queued") and key.timer is not None:
                 key.timer -= hours
                 if key.timer <= 0:
                     key.enter("queued", lane="fresh")
@@ -142,8 +142,9 @@ class Trial:
 
     def do_drop(self):
         name = self.random.choice(KEYS)
-        drops = self.keys[name].state not in ("idle", "running")
-        assert self.bench.queue.drop("things", [name]) == drops
+        only = self.random.choice([None, None, "queued", "scheduled", "parked"])
+        drops = self.keys[name].state in ([only] if only else ["queued", "scheduled", "parked"])
+        assert self.bench.queue.drop("things", [name], only) == drops
         if drops:
             self.keys[name] = Key()
 

@@ -38,4 +38,5 @@ local function queue_of(controller, lane)
 end
 
 local function controller_key(controller, part) return 'kuberq:controller:' .. controller .. ':' .. part end
+local function promotions_key(controller) return controller_key(controller, 'promotions') end
 local function watch_key(watch, part) return 'kuberq:watch:' .. watch .. ':' .. part end

@@ -19,6 +19,8 @@ local function add(controller, key, lane, reason, cause)
     push(controller, id, controller)
   else
     if status == 'scheduled' then
+      local due = lane == 'background' and redis.call('ZSCORE', scheduled_key(controller), id)
+      if due then promote_at(controller, id, due) end
       redis.call('ZREM', scheduled_key(controller), id)
     elseif status == 'failed' then
       leave_parked(controller, id)

@@ -1,17 +1,20 @@
 -- uses: queue/add
--- AddAfter: a key has one timer, and the earliest wins. A queued key is about to run, so it needs none.
+-- AddAfter: a key has one timer, and the earliest wins. A key in the fresh lane is about to run, so it needs none.
 
 local function add_after(controller, key, delay, reason)
   if delay <= 0 then return add(controller, key, 'fresh', reason) end
   local id, due = job_id(controller, key), NOW + delay
-  local status, running, timer = unpack(redis.call('HMGET', job_key(id), 'status', 'execution', 'timer'))
+  local status, running, queue, timer = unpack(redis.call('HMGET', job_key(id), 'status', 'execution', 'origin', 'timer'))
   count(controller, 'retries')
 
   if running then
     if not timer or due < tonumber(timer) then redis.call('HSET', job_key(id), 'timer', due) end
     return
   end
-  if status == 'queued' then return end
+  if status == 'queued' then
+    if queue ~= controller then promote_at(controller, id, due) end
+    return
+  end
   if status == 'scheduled' then
     local current = redis.call('ZSCORE', scheduled_key(controller), id)
     if current and tonumber(current) <= due then return end

@@ -92,6 +92,7 @@ local function end_run(controller, execution, result, backoff)
   if outcome == 'parked' and (again or due) then redis.call('HDEL', job, 'failures') end
   if again then
     enter_queued(controller, id, again, again_reason)
+    if again == 'background' and due then promote_at(controller, id, due) end
   elseif outcome == 'parked' and not due then
     enter_parked(controller, id, result.rq_error)
   elseif due and due > NOW then

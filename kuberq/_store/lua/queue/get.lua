@@ -52,6 +52,7 @@ local function lease_next(want, worker, token)
   while true do
     local id, job = pop_by_turn(want)
     if not id then return end
+    if want.has_promotions then redis.call('ZREM', promotions_key(controller), id) end
     if job[9] then
       -- RQ's requeue put it here, and left what it had when parked.
       leave_parked(controller, id)
@@ -94,6 +95,7 @@ local function get(wants, slots, worker, token)
     want.allowed, want.empty = allowance(want, slots), {}
     want.deadline = string.format('%.6f', NOW + want.lease)
     want.has_hot_keys = redis.call('EXISTS', controller_key(want.controller, 'hot')) == 1
+    want.has_promotions = redis.call('EXISTS', promotions_key(want.controller)) == 1
     want.turn = tonumber(redis.call('HGET', controller_key(want.controller, 'counts'), 'started')) or 0
   end
   while #claims < slots do

@@ -34,6 +34,12 @@ local function enter_scheduled(controller, id, due, reason)
   if redis.call('ZRANGE', scheduled_key(controller), 0, 0)[1] == id then notify(SCHEDULER_CHANNEL) end
 end
 
+-- The background lane can be long, and must not make a timer late. So a key that waits there in place of
+-- its timer moves to the fresh lane when that would have fired.
+local function promote_at(controller, id, due)
+  redis.call('ZADD', promotions_key(controller), 'LT', due, id)
+end
+
 -- `rq_error` is the traceback as RQ's result stream encodes it.
 local function enter_parked(controller, id, rq_error)
   redis.call('HSET', job_key(id), 'status', 'failed', 'origin', controller, 'ended_at', TIMESTAMP, 'since', NOW_TEXT)

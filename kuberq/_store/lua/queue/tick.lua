@@ -4,7 +4,7 @@
 
 local TICK_BUDGET = 250 -- keys a step, which keeps it to a few milliseconds
 
-local function promote_due(controller, limit, lateness)
+local function fire_timers(controller, limit, lateness)
   local due = redis.call('ZRANGE', scheduled_key(controller), '-inf', NOW_TEXT, 'BYSCORE', 'LIMIT', 0, limit, 'WITHSCORES')
   for index = 1, #due, 2 do
     local id = due[index]
@@ -18,6 +18,15 @@ local function promote_due(controller, limit, lateness)
     lateness[#lateness + 1] = NOW - due[index + 1]
   end
   if #due > 0 then redis.call('ZREMRANGEBYRANK', scheduled_key(controller), 0, #due / 2 - 1) end
+end
+
+local function promote_overdue(controller, limit)
+  local due = redis.call('ZRANGE', promotions_key(controller), '-inf', NOW_TEXT, 'BYSCORE', 'LIMIT', 0, limit)
+  for _, id in ipairs(due) do
+    local status, key = unpack(redis.call('HMGET', job_key(id), 'status', 'description'))
+    if status == 'queued' then add(controller, key, 'fresh', 'timer') end
+    redis.call('ZREM', promotions_key(controller), id)
+  end
 end
 
 local function recover_leases(controller, backoff, limit, recovered)
@@ -42,13 +51,16 @@ local function tick(longest)
   local share = math.max(math.floor(TICK_BUDGET / math.max(#controllers / 2, 1)), 10)
   for index = 1, #controllers, 2 do
     local controller, lateness = controllers[index], {}
-    promote_due(controller, share, lateness)
+    fire_timers(controller, share, lateness)
+    promote_overdue(controller, share)
     if #lateness > 0 then reply.lateness[controller] = lateness end
     local leases = controller_key(controller, 'leases')
     if first_score(leases) <= NOW then
       recover_leases(controller, cjson.decode(controllers[index + 1]).backoff, math.ceil(share / 4), reply.recovered)
     end
-    next_due = math.min(next_due, first_score(scheduled_key(controller)), first_score(leases))
+    for _, times in ipairs({ scheduled_key(controller), promotions_key(controller), leases }) do
+      next_due = math.min(next_due, first_score(times))
+    end
   end
   if advance_fan_out(TICK_BUDGET) then next_due = NOW end
   reply.idle = math.max(next_due - NOW, 0)
