@@ -1,0 +1,3 @@
+from tests.workers.rig import rig
+
+__all__ = ["rig"]
