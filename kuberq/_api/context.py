@@ -22,7 +22,7 @@ OptionsT = TypeVar("OptionsT", default=Any)
 
 
 class Context(Generic[OptionsT]):
-    """One run's access to the cluster and the queue. Once its lease has ended, every call raises `LeaseLost`.
+    """One run's access to the cluster and the queue. Once its lease has ended, using either raises `LeaseLost`.
 
     Requests that fail raise the errors in `kuberq.errors`. A `Conflict` that escapes the sync is a quiet retry.
     `Context[Options]` gives `ctx.options` its type.
@@ -200,4 +200,6 @@ class Context(Generic[OptionsT]):
     def links(self, controller: str) -> Links:
         """The links of a controller that shares this Redis."""
         self._run.check()
-        return Links(controller, self._run.host.redis)
+        links = Links(controller, self._run.host.redis)
+        links._guard = self._run.using_redis
+        return links

@@ -158,7 +158,7 @@ class Controller(Generic[OptionsT]):
         """Decorates `mapping(obj)`, which returns what a change to `obj` wakes: keys, `Indexed` or `ALL_KEYS`.
 
         What the object mapped to before the change is woken too. The function runs in the watcher, so keep it
-        pure and quick. With `keep`, the call also stands alone, to fill `ctx.cache` and wake nothing.
+        pure and quick. With `keep`, the call also stands alone, to fill a cache and wake nothing.
 
         Args:
             metadata_only: The functions need only metadata, so the server can send less.
@@ -166,6 +166,8 @@ class Controller(Generic[OptionsT]):
             when: Watch only if this holds for the options.
         """
         watch = _watch("watches", api_version, kind, namespace, labels, fields, where, changes, keep)
+        if when is not None:
+            check_function(when, "when", "options")
         watch.metadata_only, watch.optional, watch.when = metadata_only, optional, when
         self._declared.related.append(watch)
 
@@ -207,6 +209,8 @@ class Controller(Generic[OptionsT]):
         check_name(controller, "a controller")
         require(wake in ("source", "target"), "wake must be 'source' or 'target'")
         self._declared.follows.append((controller, wake, index))
+        if index is not None:
+            self._declared.followed_indexes[index] = location()
 
     def uses(
         self,
@@ -224,6 +228,8 @@ class Controller(Generic[OptionsT]):
             verbs and all(isinstance(verb, str) and re.fullmatch("[a-z]+", verb) for verb in verbs),
             f'name each verb that is needed, like uses("{api_version}", "{kind}", "get", "patch")',
         )
+        if when is not None:
+            check_function(when, "when", "options")
         self._declared.uses.append(
             UseDeclaration(location(), api_version, kind, verbs, subresource, namespace, strings(names, "names"), when)
         )

@@ -1,5 +1,7 @@
 """Looking up a controller's links."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ class Links:
 
         self._store = links
         self._controller = controller
+        self._guard: Callable[[], AbstractContextManager[None]] = nullcontext  # a run puts its own here
         self._owns_connection = isinstance(redis, str)
         self._redis = connection.parse_redis_url(redis).connect() if isinstance(redis, str) else redis
 
@@ -32,11 +35,13 @@ class Links:
 
     def targets(self, source: str) -> list[str]:
         """What this key of the controller links to, sorted."""
-        return self._store.targets(self._redis, self._controller, source)
+        with self._guard():
+            return self._store.targets(self._redis, self._controller, source)
 
     def sources(self, target: str) -> list[str]:
         """The controller's keys that link to this target, sorted."""
-        return self._store.sources(self._redis, self._controller, target)
+        with self._guard():
+            return self._store.sources(self._redis, self._controller, target)
 
     def close(self) -> None:
         if self._owns_connection:

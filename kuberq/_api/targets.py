@@ -6,6 +6,8 @@ from enum import Enum
 from hashlib import blake2b
 from typing import Final
 
+_LONGEST_PLAIN_VALUE = 320  # more than namespace/name, which `follows` looks up as it is
+
 
 @dataclass(frozen=True, slots=True)
 class Indexed:
@@ -30,6 +32,6 @@ def index_entry(name: str, value: str) -> str:
     """How Redis names one value of an index. Long values, such as annotations, are hashed."""
     if not isinstance(value, str):
         raise TypeError(f"the values of index {name!r} must be strings, not {type(value).__name__}")
-    if len(value) > 200 or value.startswith("#"):
+    if len(value) > _LONGEST_PLAIN_VALUE or value.startswith("#"):
         value = "#" + blake2b(value.encode(), digest_size=16).hexdigest()
     return f"{name}:{value}"

@@ -77,6 +77,7 @@ class Declarations:
     indexes: list[IndexDeclaration] = field(default_factory=list)
     uses: list[UseDeclaration] = field(default_factory=list)
     follows: list[tuple[str, str, str | None]] = field(default_factory=list)
+    followed_indexes: dict[str, str] = field(default_factory=dict)  # each name, and where `follows` gave it
     sensitive: set[Kind] = field(default_factory=lambda: {("v1", "Secret")})
     sync: Function | None = None
     finalizer: FinalizerDeclaration | None = None

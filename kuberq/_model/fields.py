@@ -27,7 +27,9 @@ def parse_path(text: str) -> Path:
 class FieldSet:
     """A path that passes through a list applies to each of its items."""
 
-    def __init__(self, paths: Iterable[str]) -> None:
+    def __init__(self, paths: Iterable[str], *, sparse: bool = False) -> None:
+        """If `sparse`, a projection omits parents that hold none of the fields, so their coming is no change."""
+        self._sparse = sparse
         self.paths: tuple[Path, ...] = ()
         self._tree: _Tree = {}
         for path in sorted(set(map(parse_path, paths))):
@@ -46,20 +48,22 @@ class FieldSet:
 
     def project(self, data: Json) -> Json:
         """These fields of an object. The result shares values with it."""
-        kept: Json = _project(data, self._tree)
+        kept: Json = _project(data, self._tree, self._sparse)
         if _LAST_APPLIED in (annotations := kept.get("metadata", {}).get("annotations") or {}):
             safe = {name: value for name, value in annotations.items() if name != _LAST_APPLIED}
             kept["metadata"] = {**kept["metadata"], "annotations": safe}
         return kept
 
 
-def _project(value: Any, tree: _Tree) -> Any:
+def _project(value: Any, tree: _Tree, sparse: bool) -> Any:
     if isinstance(value, dict):
-        return {
-            name: _project(value[name], branch) if branch else value[name]
+        projected = {
+            name: _project(value[name], branch, sparse) if branch else value[name]
             for name, branch in tree.items()
             if name in value
         }
+        return {name: part for name, part in projected.items() if part or not tree[name]} if sparse else projected
     if isinstance(value, list):
-        return [_project(item, tree) for item in value]
+        items = [_project(item, tree, sparse) for item in value]
+        return [] if sparse and not any(items) else items
     return None  # a path that goes on past a plain value names nothing

@@ -131,7 +131,7 @@ def _source(
         keep = None if watch.keep is None else FieldSet(watch.keep + _ALWAYS_KEPT + tracked)
         changes = None
         if watch.changes is not None:
-            changes = FieldSet((*watch.changes, "metadata.deletionTimestamp", *tracked))
+            changes = FieldSet((*watch.changes, "metadata.deletionTimestamp", *tracked), sparse=True)
         _check_source(declared, watch, keep, changes, earlier)
     except ValueError as error:
         raise DeclarationError(watch.location, str(error)) from None
@@ -173,11 +173,9 @@ def _check_indexes(declared: Declarations, primary: Source) -> None:
             raise DeclarationError(
                 index.location, f"{index.kind[1]} is not cached; watch it with keep=[...] to index it"
             )
-    for controller, _, name in declared.follows:
-        if name is not None and name not in primary.indexes:
-            raise DeclarationError(
-                declared.location, f"follows({controller!r}) names the index {name!r}, which is not declared"
-            )
+    for name, location in declared.followed_indexes.items():
+        if name not in primary.indexes:
+            raise DeclarationError(location, f"there is no index {name!r}; declare it with @<controller>.index")
 
 
 def _resolve(value: Any, options: Any, location: str) -> Any:

@@ -14,18 +14,33 @@ _VALUE = rf"(?:{_NAME})?"
 _PRESENCE = re.compile(rf"(!?)\s*({_KEY})")
 _COMPARISON = re.compile(rf"({_KEY})\s*(==|=|!=|<|>)\s*({_VALUE})")
 _MEMBERSHIP = re.compile(rf"({_KEY})\s+(in|notin)\s*\((\s*{_VALUE}\s*(?:,\s*{_VALUE}\s*)*)\)")
-_FIELD_TERM = re.compile(r"([A-Za-z0-9_.-]+)(==|=|!=)((?:[^\\,=]|\\[\\,=])*)")
+_FIELD = r"[A-Za-z0-9_.-]+"
+_FIELD_TERM = re.compile(rf"({_FIELD})(==|=|!=)((?:[^\\,=]|\\[\\,=])*)")
 
-# The selectable fields whose names are not their paths.
-_FIELD_PATHS = {("Job", "status.successful"): "status.succeeded", ("Event", "source"): "source.component"}
+# Built-in selectable fields whose names are not their paths. The first path that has a value counts.
+_FIELD_PATHS = {
+    ("batch/v1", "Job", "status.successful"): ["status.succeeded"],
+    ("v1", "Event", "source"): ["source.component", "reportingComponent"],
+    ("v1", "Pod", "spec.host"): ["spec.nodeName"],
+}
+# Those whose zero value the server leaves out of the JSON. Any other absent field reads as "".
+_ZERO_VALUES = {
+    ("apps/v1", "ReplicaSet", "status.replicas"): "0",
+    ("batch/v1", "Job", "status.successful"): "0",
+    ("v1", "Node", "spec.unschedulable"): "false",
+    ("v1", "Pod", "spec.hostNetwork"): "false",
+    ("v1", "ReplicationController", "status.replicas"): "0",
+}
 
 
 class LabelSelector:
     def __init__(self, selector: Selector | None) -> None:
-        if isinstance(selector, Mapping):
-            terms = [f"{key}={value}" for key, value in sorted(selector.items())]
-        else:
+        if isinstance(selector, str):
             terms = re.split(r",(?![^(]*\))", selector) if selector else []
+        elif (pairs := _pairs(selector, _KEY, _VALUE)) is not None:
+            terms = [f"{key}={value}" for key, value in pairs]
+        else:
+            raise _not_a_label_selector(selector)
         self.text = ",".join(terms)
         self._tests = [_label_test(term.strip()) for term in terms]
 
@@ -43,33 +58,62 @@ def _label_test(term: str) -> tuple[str, Callable[[str | None], bool]]:
         if operator not in ("<", ">"):
             values, wanted = {value.strip() for value in operand.split(",")}, operator not in ("!=", "notin")
             return key, lambda value: (value in values) == wanted
-        if operand.isdigit():
+        if _is_int64(operand):
             sign = 1 if operator == ">" else -1
-            return key, lambda value: bool(value and value.isdigit() and (int(value) - int(operand)) * sign > 0)
-    raise ValueError(f"{term!r} is not a label selector; write it like app=web, tier!=db or env in (a,b)")
+            return key, lambda value: _is_int64(value) and (int(value or 0) - int(operand)) * sign > 0
+    raise _not_a_label_selector(term)
+
+
+def _is_int64(text: str | None) -> bool:
+    return text is not None and text.isdigit() and int(text) < 2**63
 
 
 class FieldSelector:
     def __init__(self, selector: Selector | None) -> None:
-        if isinstance(selector, Mapping):
-            terms = [field + "=" + re.sub(r"[\\,=]", r"\\\g<0>", value) for field, value in sorted(selector.items())]
+        if isinstance(selector, str):
+            terms = [term.strip() for term in re.findall(r"(?:\\.|[^,])+", selector)]
+        elif (pairs := _pairs(selector, _FIELD, "(?s).*")) is not None:
+            terms = [field + "=" + re.sub(r"[\\,=]", r"\\\g<0>", value) for field, value in pairs]
         else:
-            terms = [term.strip() for term in re.findall(r"(?:[^\\,]|\\.)+", selector or "")]
+            raise _not_a_field_selector(selector)
         self.text = ",".join(terms)
         self._terms: list[tuple[str, bool, str]] = []
         for term in terms:
             if not (match := _FIELD_TERM.fullmatch(term)):
-                raise ValueError(f"{term!r} is not a field selector; write it like status.phase=Running")
+                raise _not_a_field_selector(term)
             self._terms.append((match[1], match[2] != "!=", re.sub(r"\\(.)", r"\1", match[3])))
 
     def matches(self, data: Json) -> bool:
-        return all(_field_equals(data, field, value) == wanted for field, wanted, value in self._terms)
+        return all((_field_text(data, field) == value) == wanted for field, wanted, value in self._terms)
 
 
-def _field_equals(data: Json, field: str, expected: str) -> bool:
-    value: Any = data
-    for step in _FIELD_PATHS.get((data["kind"], field), field).split("."):
-        value = value.get(step) if isinstance(value, dict) else None
-    if value is None:
-        return expected in ("", "false", "0")  # the server omits zero values
-    return expected == (str(value).lower() if isinstance(value, bool) else str(value))
+def _field_text(data: Json, field: str) -> str:
+    selectable = (data["apiVersion"], data["kind"], field)
+    for path in _FIELD_PATHS.get(selectable, [field]):
+        value: Any = data
+        for step in path.split("."):
+            value = value.get(step) if isinstance(value, dict) else None
+        if value not in (None, ""):
+            return str(value).lower() if isinstance(value, bool) else str(value)
+    return _ZERO_VALUES.get(selectable, "")
+
+
+def _pairs(selector: object, key_pattern: str, value_pattern: str) -> list[tuple[str, str]] | None:
+    """The items of a selector that is given as a dict. None if it is anything else, or would not read back."""
+    if selector is None:
+        return []
+    if isinstance(selector, Mapping) and all(
+        isinstance(text, str) and re.fullmatch(pattern, text)
+        for pair in selector.items()
+        for text, pattern in zip(pair, (key_pattern, value_pattern), strict=True)
+    ):
+        return sorted(selector.items())
+    return None
+
+
+def _not_a_label_selector(given: object) -> ValueError:
+    return ValueError(f"{given!r} is not a label selector; write it like app=web, tier!=db or env in (a,b)")
+
+
+def _not_a_field_selector(given: object) -> ValueError:
+    return ValueError(f"{given!r} is not a field selector; write it like status.phase=Running")
