@@ -1,6 +1,7 @@
 """The official ApiClient, held to the same guard, budget and credentials as kuberq's own requests."""
 
 import copy
+import logging
 import math
 import re
 import threading
@@ -22,6 +23,9 @@ from .transport import USER_AGENT, Route
 _CONNECT_CALL = re.compile(
     r"/api/v1/(namespaces/[^/]+/(pods|services)|nodes)/[^/]+/(exec|attach|portforward|proxy)(/|$)"
 )
+_READS = ("GET", "HEAD", "OPTIONS")
+
+log = logging.getLogger("kuberq.sync")
 
 
 class GuardedApiClient(ApiClient):  # type: ignore[misc]
@@ -63,7 +67,9 @@ class GuardedApiClient(ApiClient):  # type: ignore[misc]
         if self._dry_run:
             if send is not None or _CONNECT_CALL.search(request):
                 raise Forbidden(f"{request}: exec, attach, port-forward and proxy calls have no dry run")
-            url, body = _as_dry_run(method, url, body)
+            if method.upper() not in _READS:
+                log.info("dry run: would have sent %s", request)
+                url, body = _as_dry_run(method, url, body)
         # The default deadline is ours to enforce: a websocket that times out returns half its output as if
         # it were all. A caller's own timeout keeps that official meaning, and ours is only a backstop.
         timeout = _request_timeout or DEFAULT_TIMEOUT + 1
@@ -101,8 +107,6 @@ def _retry_after(response: Any) -> float | None:
 
 
 def _as_dry_run(method: str, url: str, body: Any) -> tuple[str, Any]:
-    if method.upper() in ("GET", "HEAD", "OPTIONS"):
-        return url, body
     if method.upper() == "DELETE" and body is not None:  # with a body, the server ignores the query
         body = {**body, "dryRun": ["All"]}
     parts = urlsplit(url)

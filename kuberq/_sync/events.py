@@ -14,6 +14,7 @@ _LONGEST_MESSAGE = 1024
 
 
 def post_event(run: "Run", reason: str, message: str, *, warning: bool) -> None:
+    run.check()
     subject, (api_version, kind) = run.subject, run.host.plan.primary.kind
     event_type, message = "Warning" if warning else "Normal", message[:_LONGEST_MESSAGE]
     if run.host.dry_run:

@@ -62,7 +62,7 @@ def failure(run: Run, error: BaseException, traceback: str | None = None) -> Res
     parks = isinstance(error, PermanentError) or (limit is not None and run.claim.failures >= limit)
     result = result_of(run, "parked" if parks else "failed")
     result["error"] = _storable(describe_error(error))[:_LONGEST_ERROR]
-    result["traceback"] = _storable(traceback or format_traceback(error))[-_LONGEST_TRACEBACK:]
+    result["traceback"] = _storable(traceback or format_traceback(_from_users_frame(error)))[-_LONGEST_TRACEBACK:]
     if parks:
         result["rq_error"] = encode_error(result["traceback"])
     what = "parked until the next event" if parks else f"attempt {run.claim.failures + 1} failed"
@@ -86,6 +86,14 @@ def announce_parking(run: Run, result: Result, error: BaseException) -> None:
 def _delay(run: Run, requeue: Requeue) -> float:
     seconds = requeue.after or 0.0 if requeue.at is None else (requeue.at - run.host.now()).total_seconds()
     return min(max(seconds, 0.0), _LONGEST_DELAY)
+
+
+def _from_users_frame(error: BaseException) -> BaseException:
+    """Drops the frames that led to the controller's function, which are the same for every failure."""
+    step = error.__traceback__
+    while step is not None and step.tb_frame.f_globals.get("__package__") == __package__:
+        step = step.tb_next
+    return error.with_traceback(step or error.__traceback__)
 
 
 def _storable(text: str) -> str:

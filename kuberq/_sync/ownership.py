@@ -32,26 +32,48 @@ def with_owner(run: "Run", metadata: Json, child: str, namespace: str | None) ->
     return {**metadata, "ownerReferences": [*others, reference]}
 
 
-def check_may_apply(run: "Run", existing: Object, *, adopt: bool) -> None:
+def check_may_apply(run: "Run", existing: Object, manifest: Json, *, adopt: bool) -> None:
     """An object is ours if the run's object controls it, or if nothing does and this controller applied it."""
     described = f"{existing.kind} {existing.key}"
     references = existing.metadata.get("ownerReferences") or ()
     if controller := next((reference for reference in references if reference.get("controller")), None):
-        is_namesake = (controller["kind"], controller["name"]) == (
-            run.host.plan.primary.kind[1],
-            run.subject.name,
-        )
-        if controller["uid"] == run.subject.uid or (adopt and is_namesake):
+        if controller["uid"] == run.subject.uid:
             return
-        if is_namesake:
+        if not _is_earlier_owner(run, controller):
+            raise OwnershipError(f"{described} is controlled by {controller['kind']} {controller['name']}")
+        if not adopt:
             raise OwnershipError(
                 f"{described} belongs to an earlier {controller['kind']} of the same name; "
                 "it will be garbage-collected, or pass adopt=True to take it over"
             )
-        raise OwnershipError(f"{described} is controlled by {controller['kind']} {controller['name']}")
     applied_by_us = any(
         (entry.get("manager"), entry.get("operation")) == (run.host.field_manager, "Apply")
         for entry in existing.metadata.get("managedFields") or ()
     )
-    if not (applied_by_us or adopt):
+    if not (applied_by_us or adopt or _sets_nothing(manifest)):
         raise OwnershipError(f"{described} exists and is not ours; delete it, or pass adopt=True to take it over")
+
+
+def without_earlier_owner(run: "Run", existing: Object) -> list[Json] | None:
+    """Its other owners, if an earlier namesake of the run's object controls it. It cannot have two controllers."""
+    references = existing.metadata.get("ownerReferences") or []
+    others = [reference for reference in references if not _is_earlier_owner(run, reference)]
+    return None if others == references else others
+
+
+def _is_earlier_owner(run: "Run", reference: Json) -> bool:
+    api_version, kind = run.host.plan.primary.kind
+    return (
+        bool(reference.get("controller"))
+        and reference["apiVersion"].rpartition("/")[0] == api_version.rpartition("/")[0]
+        and (reference["kind"], reference["name"]) == (kind, run.subject.name)
+        and reference["uid"] != run.subject.uid
+    )
+
+
+def _sets_nothing(manifest: Json) -> bool:
+    """The server records no manager for such an apply, and it can harm nobody's object."""
+    return manifest.keys() <= {"apiVersion", "kind", "metadata"} and manifest["metadata"].keys() <= {
+        "name",
+        "namespace",
+    }

@@ -31,7 +31,10 @@ class StatusChanges:
         if not isinstance(plain, dict):
             raise TypeError("patch_status takes a dict of the status fields to set")
         self._fields.update(plain)
-        self._edits.append(lambda status, generation: plain)
+        if (seen := self._run.subject.generation) is not None and plain.get("observedGeneration") == seen:
+            self._edits.append(lambda status, generation: plain | {"observedGeneration": generation})
+        else:
+            self._edits.append(lambda status, generation: plain)
 
     def set_condition(self, type: str, status: bool | None, reason: str, message: str) -> None:
         if not isinstance(status, bool | None):
@@ -104,6 +107,7 @@ class StatusChanges:
             return False
         run.subject = Subject(data)
         if run.subject.version != cached.version:
+            run.ledger.outdated(run.host.plan.primary.kind, cached.namespace, cached.name, cached.version)
             raise Conflict(f"{run.claim.key} changed during its sync", code=409)
         return True
 

@@ -1,6 +1,7 @@
 """A run's writes: their preconditions, their owners, and what the queue must hear of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kuberq import _json
@@ -11,7 +12,8 @@ from kuberq._kube import Resource
 from kuberq._model.declarations import Kind
 from kuberq.errors import Conflict, Invalid, NotFound
 
-from .ownership import check_may_apply, with_owner
+from .apply_body import as_yaml
+from .ownership import check_may_apply, with_owner, without_earlier_owner
 from .subject import Subject
 
 if TYPE_CHECKING:
@@ -42,18 +44,27 @@ class Writes:
 
     def apply(self, manifest: Mapping[str, Any], *, owned: bool, adopt: bool, force: bool) -> Object:
         run, target = self._run, self._target(manifest)
-        body = self._body(manifest, target, owned)
-        existing = run.reads.live(target.kind, target.namespace, target.name)
-        if existing is None:
+        is_subject = run.subject.exists and self._is_subject(target)
+        body = self._body(manifest, target, owned and not is_subject)
+        existing = run.reads.get(target.kind, target.name, target.namespace)
+        if is_subject:
+            conditions = {"uid": run.subject.uid, "resourceVersion": run.subject.version}
+        elif existing is None:
             # The server ignores the version when it creates. Should someone get there first, it is a conflict.
-            body["metadata"]["resourceVersion"] = "1"
+            conditions = {"resourceVersion": "1"}
         else:
-            check_may_apply(run, Object(existing), adopt=adopt)
-            body["metadata"]["uid"] = existing["metadata"]["uid"]
-        query = {"force": "true"} if force else {}
-        result = self._send("PATCH", target, target.path(), body, _APPLY_PATCH, query)
-        before = None if existing is None else Object(existing).resource_version
-        return self._record("applied", target, body, result, before, conditional=False)
+            check_may_apply(run, existing, body, adopt=adopt)
+            if owned and (references := without_earlier_owner(run, existing)) is not None:
+                existing = self.patch(existing, {"metadata": {"ownerReferences": references}})
+            conditions = {"uid": existing.uid}
+        payload = as_yaml({**body, "metadata": body["metadata"] | conditions})
+        with self._distrusting_cache_on_conflict(target, conditions.get("resourceVersion")):
+            query = {"force": "true"} if force else {}
+            result = self._send("PATCH", target, target.path(), payload, _APPLY_PATCH, query)
+        if existing is not None and result == existing and run.host.dry_run:
+            return existing
+        before = None if existing is None else existing.resource_version
+        return self._record("applied", target, body, result, before, conditional=is_subject)
 
     def create(self, manifest: Mapping[str, Any], *, owned: bool) -> Object:
         target = self._target(manifest, may_generate_name=True)
@@ -70,8 +81,17 @@ class Writes:
         subresource: str | None = None,
         if_unchanged: bool = True,
     ) -> Object:
-        target = self._target(obj)
-        version = self._known_version(obj, target)
+        run, target = self._run, self._target(obj)
+        version, uid = self._known_version(obj, target), Object(obj).uid
+        if not (if_unchanged and version):
+            if run.subject.exists and self._is_subject(target) and uid in ("", run.subject.uid):
+                # Only a conditional write shows that the run has missed nothing, so that it may go on to its status.
+                with suppress(Conflict):
+                    return self.patch(run.subject.reference(*target.kind), patch, subresource=subresource)
+            # The status subresource of a custom kind ignores the uid.
+            live = run.reads.get(target.kind, target.name, target.namespace) if subresource and uid else None
+            if live is not None and live.uid != uid:
+                raise _replaced(target)
         conditions = self._preconditions(obj, version if if_unchanged else None)
         body: Any
         if isinstance(patch, Mapping):
@@ -81,11 +101,8 @@ class Writes:
         else:
             steps = [{"op": "add", "path": f"/metadata/{name}", "value": value} for name, value in conditions.items()]
             body, content_type = [*patch, *steps], _JSON_PATCH
-        try:
+        with self._distrusting_cache_on_conflict(target, version):
             result = self._send("PATCH", target, target.path(subresource), body, content_type)
-        except Conflict:
-            self._run.ledger.outdated(target.kind, target.namespace, target.name, version)
-            raise
         verb = f"patched the {subresource} of" if subresource else "patched"
         return self._record(verb, target, patch, result, version, conditional="resourceVersion" in conditions)
 
@@ -147,6 +164,14 @@ class Writes:
         conditions = {"uid": Object(obj).uid, "resourceVersion": version}
         return {name: value for name, value in conditions.items() if value}
 
+    @contextmanager
+    def _distrusting_cache_on_conflict(self, target: _Target, version: str | None) -> Iterator[None]:
+        try:
+            yield
+        except Conflict:
+            self._run.ledger.outdated(target.kind, target.namespace, target.name, version)
+            raise
+
     def _send(
         self,
         method: str,
@@ -165,7 +190,7 @@ class Writes:
         except Invalid as error:
             # A patch has no uid precondition as such: the server reports a replaced object as a bad field.
             if method == "PATCH" and any(cause.get("field") == "metadata.uid" for cause in error.causes):
-                raise Conflict(f"{target} was replaced by another of the same name", code=409) from None
+                raise _replaced(target) from None
             raise
 
     def _record(
@@ -188,11 +213,12 @@ class Writes:
         # A write that changes nothing returns the version that someone else made.
         if version != before:
             run.ledger.summary.append(f"{verb} {target}")
-        if self._is_subject(target) and (written.api_version, written.kind) == target.kind:
+        if conditional and self._is_subject(target) and (written.api_version, written.kind) == target.kind:
             if before and version != before:
-                if conditional:
-                    run.ledger.own_version(target.namespace, target.name, before, version)
-                else:
-                    run.ledger.superseded.add(before)
+                run.ledger.own_version(target.namespace, target.name, before, version)
             run.subject = Subject(result)
         return written
+
+
+def _replaced(target: _Target) -> Conflict:
+    return Conflict(f"{target} was replaced by another of the same name", code=409)
