@@ -1,0 +1,51 @@
+"""The public API is frozen, so any change to it has to be made here too."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import kuberq
+from kuberq import errors
+
+ROOT = Path(__file__).parents[2]
+PUBLIC = {
+    kuberq: "ALL_KEYS Context Controller Indexed LeaseLost Links Object OwnershipError PermanentError Requeue "
+    "StillWaiting Targets",
+    errors: "AlreadyExists ApiError Conflict Expired FieldConflict Forbidden Invalid NotFound TooManyRequests "
+    "Unauthorized UnknownKind Unreachable",
+    kuberq.Controller: "finalizer follows index name on_gone on_startup owns sensitive sync tune uses watches",
+    kuberq.Context: "api_client apply attempt check_lease create delete dry_run enqueue event get get_cached key "
+    "links list list_cached log now options patch patch_status reason remove_condition set_condition set_links "
+    "sleep state",
+    kuberq.Object: "annotations api_version deleting generation key kind labels metadata name namespace "
+    "resource_version spec status uid",
+    kuberq.Links: "close sources targets",
+    kuberq.Indexed: "name value",
+    kuberq.Requeue: "after at",
+}
+
+each_owner = pytest.mark.parametrize("owner", PUBLIC, ids=lambda owner: owner.__name__)
+
+
+@each_owner
+def test_the_public_names_are_exactly_these(owner):
+    names = getattr(owner, "__all__", [name for name in vars(owner) if not name.startswith("_")])
+
+    assert sorted(names) == PUBLIC[owner].split()
+    assert all(hasattr(owner, name) for name in names)
+
+
+@each_owner
+def test_the_reference_covers_every_public_name(owner):
+    code = " ".join(re.findall("`+([^`]+)`+", (ROOT / "docs/api.md").read_text()))
+
+    assert set(PUBLIC[owner].split()) - set(re.findall(r"\w+", code)) == set()
+
+
+def test_a_typed_controller_passes_mypy_strict(spawn, tmp_path):
+    flags = ("--strict", "--follow-imports=silent", f"--cache-dir={tmp_path}")
+    mypy = spawn.python("-m", "mypy", *flags, "tests/api/typed_controller.py", cwd=ROOT)
+
+    assert mypy.wait(170) == 0
+    assert (ROOT / "kuberq/py.typed").exists()

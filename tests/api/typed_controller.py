@@ -1,0 +1,65 @@
+"""A controller as a careful user writes it. Under `mypy --strict`, each `type: ignore` must be needed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import assert_type
+
+from kuberq import ALL_KEYS, Context, Controller, Indexed, Object, Requeue, StillWaiting, Targets
+from kuberq.errors import NotFound
+
+
+@dataclass
+class Options:
+    tier: str = "web"
+    every: timedelta = timedelta(hours=1)
+
+
+sites = Controller("sites", "example.com/v1", "Site", options=Options, labels=lambda options: {"tier": options.tier})
+sites.owns("v1", "ConfigMap", changes=["data"], where=lambda obj: not obj.deleting)
+sites.tune(deadline="1m", resync=timedelta(hours=1))
+sites.watches("v1", "Namespace", metadata_only=True)(lambda namespace: ALL_KEYS)
+plain = Controller("plain", "v1", "Pod")
+
+
+@sites.on_startup
+def connect(options: Options) -> Iterator[str]:
+    yield options.tier
+
+
+@sites.index("theme")
+def theme(site: Object) -> list[str]:
+    return [site.spec["theme"]]
+
+
+@sites.watches("v1", "Secret")
+def themed(secret: Object) -> Targets:
+    return [Indexed("theme", secret.name), secret.key] if secret.labels else ALL_KEYS
+
+
+@sites.sync
+def sync(site: Object, ctx: Context[Options]) -> Requeue | None:
+    assert_type(ctx.list("v1", "Pod", labels={"site": site.name}), list[Object])
+    if (page := ctx.get("v1", "ConfigMap", site.name)) is None:
+        raise StillWaiting("for its page", after=5)
+    try:
+        assert_type(ctx.patch(page, [{"op": "remove", "path": "/data"}]), Object)
+    except NotFound as error:
+        ctx.log.info("gone: %d", error.code)
+    ctx.set_condition("Ready", "True", reason="Published")  # type: ignore[arg-type]
+    ctx.log.info(ctx.options.teir)  # type: ignore[attr-defined]
+    return Requeue(after=ctx.options.every)
+
+
+@sites.finalizer("example.com/unpublish", only_if=lambda site, ctx: ctx.options.tier == "web")
+def unpublish(site: Object, ctx: Context) -> None:
+    ctx.delete(site, propagation="Orphan")
+
+
+@plain.sync  # type: ignore[type-var]
+def returns_a_status(pod: Object, ctx: Context) -> dict[str, str]:
+    return {}
+
+
+def decorated_functions_keep_their_types(site: Object) -> None:
+    assert_type(theme(site), list[str])
