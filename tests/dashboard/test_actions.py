@@ -1,7 +1,12 @@
 import pytest
 import rq
 
+from kuberq._dashboard.app import create_app
+from kuberq._dashboard.guards import Access
+from kuberq._dashboard.shelves import Shelf
 from kuberq._store import layout, views
+from kuberq._store.connection import parse_redis_url
+from tests.dashboard.helpers import AS_OUR_PAGE
 
 
 def test_requeueing_twice_runs_a_key_once(dashboard, keys):
@@ -76,3 +81,19 @@ def test_jobs_that_are_not_keys_are_left_alone(dashboard, keys):
     assert dashboard.post(f"queue/{layout.INBOX}/queued/empty").status == 409
     assert dashboard.post("queue/sites/compact").status == 409
     assert keys.changes() == before
+
+
+@pytest.mark.parametrize(("registry", "key"), [("failed", "shop/parked"), ("scheduled", "shop/scheduled")])
+def test_an_event_that_comes_while_a_registry_is_emptied_is_not_lost(keys, monkeypatch, registry, key):
+    keys.one_in_each_state()
+    read = Shelf.batches
+
+    def read_and_then_wake(shelf):
+        for batch in read(shelf):
+            keys.add(*batch)
+            yield batch
+
+    monkeypatch.setattr(Shelf, "batches", read_and_then_wake)
+    app = create_app(parse_redis_url(keys.url), Access("kuberq", None, auth_proxy=False, read_only=False))
+    assert app.test_client().post(f"/queue/sites/{registry}/empty", headers=AS_OUR_PAGE).json == {"count": 0}
+    assert keys.state(key) == "queued"
