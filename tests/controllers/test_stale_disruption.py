@@ -2,7 +2,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.proxy import ApiProxy
 from tests.support.rbac import grant
 from tests.support.wait import wait_for
 
@@ -67,13 +66,6 @@ def is_marked(sandbox, pod):
 def run(sandbox, **arguments):
     sandbox.run("stale-disruption", namespaces=[sandbox.namespace], **arguments)
     sandbox.settle()
-
-
-@pytest.fixture
-def proxy(sandbox):
-    with ApiProxy(sandbox._servers.cluster) as proxy:
-        yield proxy
-        sandbox.stop()
 
 
 def test_a_mark_left_by_a_controller_that_crashed_is_cleared_after_two_minutes(sandbox):

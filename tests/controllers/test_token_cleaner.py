@@ -3,7 +3,6 @@ from datetime import timedelta
 
 import pytest
 
-from tests.support.proxy import ApiProxy
 from tests.support.rbac import grant
 from tests.support.wait import wait_for
 
@@ -74,13 +73,6 @@ def names(sandbox, namespace=None):
 def run(sandbox, **arguments):
     sandbox.run("token-cleaner", options={"token-cleaner.namespace": sandbox.namespace}, **arguments)
     sandbox.settle()
-
-
-@pytest.fixture
-def proxy(sandbox):
-    with ApiProxy(sandbox._servers.cluster) as proxy:
-        yield proxy
-        sandbox.stop()
 
 
 def test_the_same_tokens_survive_as_under_kube_controller_manager(sandbox):

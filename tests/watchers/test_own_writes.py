@@ -11,8 +11,10 @@ from kuberq._store import layout
 from kuberq._store.queue import Queue
 from kuberq._store.watches import Watches
 from kuberq.watchers import _endpoint
-from tests.support.proxy import ApiProxy
+from tests.api import conftest as api_fixtures
 from tests.support.wait import wait_for
+
+proxy = api_fixtures.proxy  # in front of the cluster of `sandbox`
 
 each_way_of_reading = pytest.mark.parametrize("keep", [None, ["data"]], ids=["live", "kept-fields"])
 each_order = pytest.mark.parametrize("event_first", [True, False], ids=["event-first", "event-last"])
@@ -67,13 +69,6 @@ class Stage:
         self.seen.append(obj.get("data", {}))
         if self._script:
             self._script.pop(0)(obj, ctx)
-
-
-@pytest.fixture
-def proxy(sandbox):
-    with ApiProxy(sandbox._servers.cluster) as proxy:
-        yield proxy
-        sandbox.stop()
 
 
 @pytest.fixture

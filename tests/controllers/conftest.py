@@ -1,0 +1,3 @@
+from tests.api.conftest import proxy
+
+__all__ = ["proxy"]
