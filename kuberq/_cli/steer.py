@@ -1,6 +1,6 @@
 """The commands that change a queue: `enqueue`, `retry`, `pause` and `resume`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import click
@@ -127,5 +127,6 @@ def _obstacles(redis: Redis, controller: str) -> list[Problem]:
     return [*fleet_problems(fleet), *controller_problems(fleet.controllers[controller])]
 
 
-def _warn(problems: Iterable[Problem]) -> None:
-    show(open_console(stderr=True), problem_list(problems))
+def _warn(problems: Sequence[Problem]) -> None:
+    if problems:
+        show(open_console(stderr=True), problem_list(problems))

@@ -16,13 +16,14 @@ from .snapshot import ControllerSnapshot, Snapshot, take_snapshot
 from .terminal import plural, timestamp
 
 _OVERDUE_AFTER = 2.0
+_SLOW_AFTER = 30.0
 
 
 def explain_report(redis: Redis, name: str, key: str) -> Json:
     fleet = take_snapshot(redis, name)
     controller, view = fleet.controllers[name], view_key(redis, name, key)
     watched = fleet_views.is_recorded(redis, controller.own_watches, key)
-    problems = [*_own_problems(redis, fleet, controller, view)]
+    problems = [*_last_run_problems(view), *_timing_problems(redis, fleet, controller, view)]
     if not watched and controller.own_watches:
         problems.append(unknown_object(controller, key))
     problems += [*fleet_problems(fleet), *controller_problems(controller)]
@@ -63,18 +64,20 @@ def unknown_object(controller: ControllerSnapshot, key: str) -> Problem:
     return problem("unknown-object", f"no watch knows {key} ({controller.name} watches {labels})", fix)
 
 
-def _own_problems(redis: Redis, fleet: Snapshot, controller: ControllerSnapshot, view: KeyView) -> Iterator[Problem]:
-    retry = f"`kuberq retry {controller.name} {shlex.quote(view.key)}`"
+def _last_run_problems(view: KeyView) -> Iterator[Problem]:
+    retry = f"`kuberq retry {view.controller} {shlex.quote(view.key)}`"
+    tries = plural(view.failures + view.setbacks, "unsuccessful run")
     if view.state == "parked":
-        yield problem(
-            "parked", "it is parked after the error above", f"change the object, or fix the cause and {retry}"
-        )
+        yield problem("parked", "it is parked after an error", f"change the object, or mend the cause and run {retry}")
     elif backlog_views.is_failing(view):
-        tries = plural(view.failures + view.setbacks, "unsuccessful run")
-        yield problem("backing-off", f"it is backing off after {tries}", f"fix the cause; {retry} skips the wait")
-    elif view.state == "scheduled" and view.note is not None:
+        yield problem("backing-off", f"it is backing off after {tries}", f"mend the cause; {retry} skips the wait")
+    elif view.note is not None:
         yield problem("waiting", f"its sync is waiting: {view.note}", "look at what it waits for")
+    elif view.failures or view.setbacks:
+        yield problem("retrying", f"it is being tried again after {tries}", "mend the cause of its last error")
 
+
+def _timing_problems(redis: Redis, fleet: Snapshot, controller: ControllerSnapshot, view: KeyView) -> Iterator[Problem]:
     if view.key in controller.hot_keys:
         yield hot_problem(view.key)
     # A scheduler that is frozen or cut off stays registered for some seconds, but its work shows.
@@ -85,3 +88,9 @@ def _own_problems(redis: Redis, fleet: Snapshot, controller: ControllerSnapshot,
     if deadline is not None and deadline < fleet.now:
         ago = format_seconds(fleet.now - deadline)
         yield problem("lease-expired", f"its lease on {view.worker} ran out {ago} ago", restart)
+    elif deadline is not None and view.since is not None and fleet.now - view.since > _SLOW_AFTER:
+        yield problem(
+            "slow-run",
+            f"its sync has been running for {format_seconds(fleet.now - view.since)}",
+            f"read the log of {view.worker}; at {controller.name}.deadline the run is abandoned, and its stack kept",
+        )

@@ -62,7 +62,7 @@ def _facts(report: Json) -> Iterator[tuple[str, Text]]:
     if report["error"]:
         yield "Last error", text(report["error"], "red")
     if report["note"]:
-        yield "Waiting for", text(report["note"])
+        yield "Waiting", text(report["note"])
     if report["next_run"]:
         wait = seconds_until("next_run")
         when = f"in {format_seconds(wait)}" if wait >= 0 else f"due {format_seconds(-wait)} ago"

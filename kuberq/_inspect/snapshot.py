@@ -11,8 +11,6 @@ from kuberq._store.policy import Policy
 from kuberq._store.queue import Queue
 from kuberq._store.views import Counts, count_keys
 
-OUTCOMES = ("synced", "gone", "waiting", "conflict", "failed", "parked", "lost")
-
 
 @dataclass(frozen=True)
 class ControllerSnapshot:
@@ -56,7 +54,7 @@ def take_snapshot(redis: Redis, only: str | None = None) -> Snapshot:
         suspended=fleet_views.is_suspended(redis),
         controllers={each.name: each for each in controllers},
         workers=workers,
-        schedulers=fleet_views.live_schedulers(redis),
+        schedulers=fleet_views.live_schedulers(redis, now),
     )
 
 

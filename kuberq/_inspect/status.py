@@ -7,10 +7,10 @@ from redis import Redis
 
 from kuberq._json import Json
 from kuberq._store.fleet_views import WatchView
-from kuberq._store.views import keys_in
+from kuberq._store.views import OUTCOMES, keys_in
 
 from .problems import Problem, capacity_problems, controller_problems, fleet_problems, hot_problem, problem
-from .snapshot import OUTCOMES, ControllerSnapshot, Snapshot
+from .snapshot import ControllerSnapshot, Snapshot
 from .terminal import plural, timestamp
 
 _NAMED = 3  # keys that a problem names

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from .fleet_metrics import export_fleet_metrics
 from .health_server import serve_health
 from .metrics import Metrics
 from .services import Services
@@ -20,4 +19,6 @@ def monitor(services: Services, roles: Sequence[str], port: int, cleanup: ExitSt
             metrics.expect_syncs(plan.name)
     cleanup.enter_context(serve_health(services.settings.health_host, port, services.health))
     if "scheduler" in roles:
+        from .fleet_metrics import export_fleet_metrics  # it loads RQ, which a watcher does without
+
         cleanup.enter_context(export_fleet_metrics(services.redis))

@@ -14,8 +14,6 @@ from .watches import LISTING, NOTHING_TO_WATCH
 
 WatchState = Literal["watching", "listing", "failing", "unheld", "superseded", "unused"]
 
-_SCHEDULER_PREFIX = "rq:scheduler_instance:"
-
 
 @dataclass(frozen=True)
 class WatchView:
@@ -91,10 +89,8 @@ def view_workers(redis: Redis, names: Iterable[str]) -> list[WorkerView]:
     ]
 
 
-def live_schedulers(redis: Redis) -> list[str]:
-    """rq-scheduler keeps no list of its instances, so this scans the database."""
-    keys = set(_texts(redis.scan_iter(match=f"{_SCHEDULER_PREFIX}*", count=5000)))
-    return sorted(key.removeprefix(_SCHEDULER_PREFIX) for key in keys if not redis.hexists(key, "death"))
+def live_schedulers(redis: Redis, now: float) -> list[str]:
+    return sorted(_texts(redis.zrangebyscore(layout.SCHEDULERS, now, "+inf")))
 
 
 def is_suspended(redis: Redis) -> bool:

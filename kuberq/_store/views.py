@@ -9,6 +9,8 @@ from . import layout
 
 State = Literal["idle", "queued", "running", "scheduled", "parked"]
 
+OUTCOMES = ("synced", "gone", "waiting", "conflict", "failed", "parked", "lost")  # of a run, as counted
+
 _STATES: dict[str, State] = {"queued": "queued", "started": "running", "scheduled": "scheduled", "failed": "parked"}
 
 
