@@ -1,0 +1,116 @@
+import re
+
+import pytest
+from redis import Redis
+
+from kuberq._sandbox import RedisServer
+from kuberq._sandbox.startup import free_port
+from kuberq._store import layout
+from tests.inspect.conftest import NOTES
+from tests.support.wait import wait_for
+
+
+@pytest.fixture
+def doctor(kuberq, cluster, namespace):
+    def run(*flags, controller=NOTES, **options):
+        own = ("-c", controller, "-n", namespace, "--kubeconfig", cluster.kubeconfig)
+        return kuberq("doctor", *own, *flags, **options)
+
+    return run
+
+
+def failures(ran, topic):
+    return re.findall(rf"^fail +{topic} +(.*)", ran.out, re.MULTILINE)
+
+
+def test_it_fails_until_every_role_runs_and_only_warns_of_a_pause(fleet, doctor, kuberq):
+    ran = doctor()
+    assert ran.code == 1
+    assert "no watcher or worker runs notes" in ran.out
+    assert "fix: start `kuberq scheduler`" in ran.out
+    assert fleet.redis.dbsize() == 0
+
+    fleet.start("run")
+    fleet.wait_for_codes(fleet.note("a"))
+    ran = doctor()
+    assert (ran.code, {line.split()[0] for line in ran.out.splitlines()}) == (0, {"ok"})
+    assert "belongs to this cluster" in ran.out
+
+    kuberq("pause", "notes")
+    ran = doctor()
+    assert ran.code == 0
+    assert re.search("warn +roles +notes is paused", ran.out)
+
+
+def test_it_checks_the_rights_of_the_role_that_is_named(doctor, api, cluster, namespace):
+    as_nobody = ("--kubeconfig", cluster.kubeconfig_as("nobody"))
+    assert f"a watcher needs to list configmaps in {namespace}" in failures(doctor(*as_nobody), "permissions")
+
+    rbac, group = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}", "rbac.authorization.k8s.io"
+    rule = {"apiGroups": [""], "resources": ["configmaps", "serviceaccounts"], "verbs": ["list", "watch"]}
+    api.create(f"{rbac}/roles", {"metadata": {"name": "watcher"}, "rules": [rule]})
+    api.create(
+        f"{rbac}/rolebindings",
+        {
+            "metadata": {"name": "watcher"},
+            "roleRef": {"apiGroup": group, "kind": "Role", "name": "watcher"},
+            "subjects": [{"apiGroup": group, "kind": "User", "name": "nobody"}],
+        },
+    )
+    wait_for(lambda: "watcher: 4 rights granted" in doctor(*as_nobody, "--role", "watcher").out)
+
+    ran = doctor(*as_nobody, "--role", "watcher")
+    assert not failures(ran, "permissions")
+    assert re.search("warn +permissions .* get namespaces kube-system", ran.out)
+    ran = doctor(*as_nobody, "--role", "worker")
+    assert f"a worker needs to get configmaps in {namespace}" in failures(ran, "permissions")
+    assert "fix: apply what `kuberq rbac` prints" in ran.out
+
+
+def test_a_missing_crd_fails_unless_its_kind_is_optional(doctor, tmp_path):
+    source = tmp_path / "ghosts.py"
+    source.write_text(
+        "from kuberq import Controller\n"
+        'ghosts = Controller("ghosts", "absent.example.com/v1", "Ghost")\n'
+        'ghosts.watches("absent.example.com/v1", "Sheet", optional=True)(lambda sheet: [])\n'
+        "ghosts.sync(lambda ghost, ctx: None)\n"
+    )
+    ran = doctor(controller=source)
+    assert failures(ran, "kinds") == ["ghosts: the API server has no kind 'Ghost' in absent.example.com/v1"]
+    assert "fix: install its CRD" in ran.out
+    assert "works without Sheet" in ran.out
+
+
+def test_trouble_with_the_api_does_not_stop_the_checks_of_redis(doctor, cluster, tmp_path):
+    for kubeconfig, cause in {
+        cluster.kubeconfig_for(token="hunter2"): "refused us",
+        cluster.kubeconfig_for(server=f"https://127.0.0.1:{free_port()}"): "did not answer",
+        tmp_path / "missing": "missing",
+    }.items():
+        ran = doctor("--kubeconfig", kubeconfig)
+        assert cause in failures(ran, "api")[0]
+        assert re.search("ok +redis", ran.out)
+        assert "hunter2" not in ran.out
+    assert not failures(doctor("--kubeconfig", tmp_path / "missing", "--role", "scheduler"), "api")
+
+
+def test_it_finds_each_fault_of_a_redis(doctor):
+    with RedisServer(password="right") as server, Redis.from_url(server.url) as redis:
+
+        def found(topic="redis", url=server.url):
+            ran = doctor(redis_url=url)
+            assert "hunter2" not in ran.out
+            return "\n".join(failures(ran, topic))
+
+        assert found() == ""
+        assert "refused the login" in found(url=server.url.replace("right", "hunter2"))
+        redis.acl_setuser("meek", enabled=True, passwords=["+hunter2"], keys=["*"], commands=["+@all", "-@scripting"])
+        assert "refused a command" in found(url=server.url.replace(":right", "meek:hunter2"))
+        redis.hset(layout.META, "cluster", "elsewhere")
+        assert "another cluster" in found("database")
+        redis.hset(layout.META, "format", "999")
+        assert "format 999" in found()
+        redis.config_set("maxmemory-policy", "allkeys-lru")
+        assert "allkeys-lru" in found()
+        redis.config_set("maxmemory-policy", "noeviction", "maxmemory", "1000")
+        assert "of its maxmemory" in found()
