@@ -5,7 +5,6 @@ from rq import Queue
 from rq.serializers import JSONSerializer
 
 from kuberq._store import inbox
-from tests.queue.bench import Bench, connect
 from tests.support.wait import wait_for
 from tests.workers.rig import Trap
 
@@ -18,12 +17,6 @@ from rq.serializers import JSONSerializer
 url, controller, key = sys.argv[1:]
 Queue("kuberq.inbox", Redis.from_url(url), serializer=JSONSerializer).enqueue("kuberq.enqueue", controller, key)
 """
-
-
-@pytest.fixture
-def bench(redis_url):
-    with connect(redis_url) as redis:
-        yield Bench(redis)
 
 
 @pytest.fixture

@@ -11,14 +11,8 @@ from kuberq._store import layout
 from kuberq._store.policy import Policy
 from kuberq._store.queue import Queue
 from kuberq.scheduler._resyncs import Resyncs
-from tests.queue.bench import Bench, connect, know
+from tests.queue.bench import Bench, know
 from tests.support.wait import wait_for
-
-
-@pytest.fixture
-def redis(redis_url):
-    with connect(redis_url) as redis:
-        yield redis
 
 
 def schedule(redis):

@@ -128,7 +128,7 @@ def test_edits_go_before_ten_thousand_start_up_keys_which_still_finish_under_a_f
         return counts.background == 0
 
     flood_until_they_finish()
-    rig.open_gate()
+    rig.start("worker", "--concurrency", 128)
     wait_for(flood_until_they_finish, 150)
 
 
