@@ -34,9 +34,7 @@ x-role: &role
     crd:
       condition: service_completed_successfully
   stop_grace_period: 30s # Longer than the 25 s that a worker gives its running syncs.
-  healthcheck:
-    test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/readyz')"]
-    interval: 30s # Each check starts a Python, whose CPU time a load test would miss.
+  # No healthcheck: Docker Engine 20.10 has hung for good when one was running as its container stopped.
 
 services:
   watcher:
@@ -53,11 +51,7 @@ services:
 
   dashboard:
     <<: *kuberq
-    entrypoint: [sh, -ec]
-    command:
-      - |
-        export KUBERQ_DASHBOARD_PASSWORD="$$(cat /credentials/dashboard-password)"
-        exec kuberq dashboard --host 0.0.0.0 --port 9181
+    command: [dashboard, --host=0.0.0.0, --port=9181, --password-file=/credentials/dashboard-password]
     environment:
       KUBERQ_REDIS_URL: redis://redis:6379/0
     ports: ["127.0.0.1:${DASHBOARD_PORT-9181}:9181"]

@@ -20,14 +20,10 @@ _ENGINE = "Docker {{.ServerVersion}} on {{.NCPU}} {{.Architecture}} cores"
 @click.command(context_settings={"show_default": True})
 @click.option("--objects", type=click.IntRange(10, 100_000), default=800, help="Widgets, and so the backlog.")
 @click.option("--rate", type=click.FloatRange(0.1, 2000), default=20, help="Steady changes a second.")
-@click.option(
-    "--seconds", type=click.FloatRange(1, 600), default=10, help="How long the steady changes last."
-)
+@click.option("--seconds", type=click.FloatRange(1, 600), default=10, help="How long the steady changes last.")
 @click.option("--sync-ms", type=click.IntRange(0, 60_000), default=100, help="How long each sync waits.")
 @click.option("--concurrency", type=click.IntRange(1, 256), default=4, help="Syncs at a time in each worker.")
-@click.option(
-    "--workers", type=click.IntRange(1, 32), multiple=True, default=[1, 2, 4], help="Repeat for each round."
-)
+@click.option("--workers", type=click.IntRange(1, 32), multiple=True, default=[1, 2, 4], help="Repeat for each round.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="build/load")
 def main(
     objects: int, rate: float, seconds: float, sync_ms: int, concurrency: int, workers: list[int], out: Path

@@ -129,9 +129,7 @@ class Generator:
     def _watch(self, version: str) -> None:
         try:
             while not self._closed.is_set():
-                path = (
-                    f"{self._path}?watch=1&allowWatchBookmarks=1&timeoutSeconds=30&resourceVersion={version}"
-                )
+                path = f"{self._path}?watch=1&allowWatchBookmarks=1&timeoutSeconds=30&resourceVersion={version}"
                 for line in self._request("GET", path, stream=True):
                     version = self._note(json.loads(line))
         except Exception as error:

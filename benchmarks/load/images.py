@@ -4,7 +4,7 @@ import os
 import re
 
 from deploy.standins.build import STANDINS, build_standins
-from deploy.standins.commands import ROOT, has_image, say, succeeds
+from deploy.standins.commands import ROOT, SLOW, has_image, say, succeeds
 
 # compose.yaml's variable -> its default
 OFFICIAL: dict[str, str] = {
@@ -29,7 +29,7 @@ def _at_hand(variable: str) -> str:
     if has_image(standin):  # An earlier run found no registry, so do not wait for one again.
         return standin
     say(f"Pulling {official}")
-    if succeeds("docker", "pull", official):
+    if succeeds("docker", "pull", official, timeout=SLOW):
         return official
     say(f"Cannot pull {official}; using a stand-in")
     return standin

@@ -15,8 +15,7 @@ def markdown(load: Load, rounds: Sequence[Round], images: Mapping[str, str], eng
         f"{load.concurrency}, then {load.rate:g} changes a second for {load.seconds:g} s.",
         f"{engine}. Base images: {', '.join(f'`{image}`' for image in images.values())}.",
         "",
-        "| Workers | Syncs/s | Speed-up | p50 ms | p99 ms | Changes | API requests per change "
-        "| Lost | Overlapping |",
+        "| Workers | Syncs/s | Speed-up | p50 ms | p99 ms | Changes | API requests per change | Lost | Overlapping |",
         "|--:" * 9 + "|",
         *(
             f"| {r.workers} | {r.syncs_per_second:.1f} | {_speed_up(r, first):.2f} "
@@ -31,8 +30,7 @@ def markdown(load: Load, rounds: Sequence[Round], images: Mapping[str, str], eng
         verdict = "meets" if ratio >= TARGET_SPEED_UP else "MISSES"
         lines += [
             "",
-            f"4 workers give {ratio:.2f} times the throughput of one, "
-            f"which {verdict} the target of {TARGET_SPEED_UP}.",
+            f"4 workers give {ratio:.2f} times the throughput of one, which {verdict} the target of {TARGET_SPEED_UP}.",
         ]
     return "\n".join(lines) + "\n"
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from benchmarks.load.checks import Sync, parse_journal
 from benchmarks.load.images import base_images
-from deploy.standins.commands import ROOT, CommandError, require_engine, run, say, succeeds
+from deploy.standins.commands import ROOT, SLOW, CommandError, require_engine, run, say, succeeds
 from kuberq._usage import UsageError
 
 COMPOSE_FILE = ROOT / "compose.yaml"
@@ -70,20 +70,24 @@ class Stack:
     def build(self) -> None:
         if not os.environ.get("KUBERQ_IMAGE"):
             say(f"Building {self.image}")
-            self.compose("build", "credentials")
+            self.compose("build", "credentials", timeout=SLOW)
 
     def remove(self) -> None:
-        self.compose("down", "--volumes", "--timeout", "0")
+        # One at a time: Docker Engine 20.10 has hung for good when `down` killed many at once.
+        for container in self.containers(stopped_too=True):
+            run("docker", "rm", "--force", "--volumes", container)
+        self.compose("down", "--volumes")
 
-    def compose(self, *arguments: str) -> str:
-        return run(*self.command, "--file", COMPOSE_FILE, "--project-name", self.project, *arguments)
+    def compose(self, *arguments: str, timeout: float = 300) -> str:
+        project = ["--file", str(COMPOSE_FILE), "--project-name", self.project]
+        return run(*self.command, *project, *arguments, timeout=timeout)
 
     def logs(self) -> str:
         return self.compose("logs", "--no-color", "--tail", "20")
 
-    def containers(self, service: str, *, stopped_too: bool = False) -> list[str]:
-        """Their short ids, which are also their host names."""
-        labels = [f"project={self.project}", f"service={service}"]
+    def containers(self, service: str | None = None, *, stopped_too: bool = False) -> list[str]:
+        """Those of one service, or all: their short ids, which are also their host names."""
+        labels = [f"project={self.project}", *([f"service={service}"] if service else [])]
         filters = [f"--filter=label=com.docker.compose.{label}" for label in labels]
         return run("docker", "ps", "--quiet", f"--all={stopped_too}", *filters).split()
 

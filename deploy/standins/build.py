@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from deploy.standins import debian
-from deploy.standins.commands import ROOT, require_engine, run, say
+from deploy.standins.commands import ROOT, SLOW, require_engine, run, say
 from kuberq._sandbox import find_binary
 
 HERE = Path(__file__).parent
@@ -60,9 +60,9 @@ def _make_wheels(requirements: list[str], context: Path) -> None:
     wanted = ["--constraint", str(ROOT / "constraints.txt"), *requirements]
     # pip picks wheels for another Python than ours only if none has to be built, so build those first.
     with TemporaryDirectory(prefix="kuberq-wheels-") as built:
-        run(*pip, "wheel", "--wheel-dir", built, *wanted)
+        run(*pip, "wheel", "--wheel-dir", built, *wanted, timeout=SLOW)
         for_image = ["--only-binary=:all:", "--python-version", debian.PYTHON_VERSION, "--find-links", built]
-        run(*pip, "download", *for_image, "--dest", context / "wheels", *wanted)
+        run(*pip, "download", *for_image, "--dest", context / "wheels", *wanted, timeout=SLOW)
 
 
 def _copy_program(program: Path, context: Path) -> None:

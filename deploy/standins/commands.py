@@ -3,25 +3,23 @@
 import shlex
 import subprocess
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 
 from kuberq._usage import UsageError
 
 ROOT = Path(__file__).resolve().parents[2]
+SLOW = 1800  # Seconds to allow a build or a download.
 
 
 class CommandError(UsageError):
     """A program failed. The message ends with the tail of its output."""
 
 
-def run(*command: str | Path, env: Mapping[str, str] | None = None, timeout: float = 1200) -> str:
+def run(*command: str | Path, timeout: float = 300) -> str:
     """The command's standard output."""
     typed = shlex.join(map(str, command))
     try:
-        done = subprocess.run(
-            command, env=env, timeout=timeout, stdin=subprocess.DEVNULL, capture_output=True, text=True
-        )
+        done = subprocess.run(command, timeout=timeout, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     except FileNotFoundError:
         raise CommandError(f"{command[0]} is not on PATH; install it") from None
     except subprocess.TimeoutExpired:
@@ -32,7 +30,7 @@ def run(*command: str | Path, env: Mapping[str, str] | None = None, timeout: flo
     return done.stdout
 
 
-def succeeds(*command: str | Path, timeout: float = 1200) -> bool:
+def succeeds(*command: str | Path, timeout: float = 300) -> bool:
     try:
         run(*command, timeout=timeout)
     except CommandError:

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from deploy.standins.commands import has_image, run, say, succeeds
+from deploy.standins.commands import SLOW, has_image, run, say, succeeds
 from kuberq._usage import UsageError
 
 IMAGE = "localhost/kuberq-standin:debian"
@@ -31,7 +31,8 @@ def ensure_debian_image() -> None:
     say(f"Building {IMAGE} with debootstrap, which takes a minute or two")
     with TemporaryDirectory(prefix="kuberq-debian-") as folder:
         root, archive = Path(folder, "root"), Path(folder, "root.tar")
-        run("debootstrap", "--variant=minbase", "--include=python3-venv,ca-certificates", SUITE, root, mirror)
+        contents = ["--variant=minbase", "--include=python3-venv,ca-certificates"]
+        run("debootstrap", *contents, SUITE, root, mirror, timeout=SLOW)
         (root / "etc/apt/sources.list").unlink()  # A mirror's address can hold a password.
         run("tar", "-cf", archive, "-C", root, *(f"--exclude=./{path}/*" for path in _UNWANTED), ".")
         run("docker", "import", archive, IMAGE)

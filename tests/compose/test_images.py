@@ -15,7 +15,7 @@ def choose(monkeypatch):
     def choose(*, present=(), registry):
         pulls, builds = [], []
         monkeypatch.setattr(images, "has_image", lambda name: name in present)
-        monkeypatch.setattr(images, "succeeds", lambda *command: pulls.append(command[-1]) or registry)
+        monkeypatch.setattr(images, "succeeds", lambda *command, timeout: pulls.append(command[-1]) or registry)
         monkeypatch.setattr(images, "build_standins", lambda: builds.append(True))
         return base_images(), pulls, bool(builds)
 
