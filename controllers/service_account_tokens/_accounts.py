@@ -1,5 +1,7 @@
 """An account's sync: complete its token Secrets and, with `auto-generate`, see that it lists one."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,11 +16,14 @@ from ._secrets import (
     belongs,
     completion,
     is_listed,
+    missing_data,
     new_token,
     references,
     token_names,
 )
 from ._signing import Signer, read_root_ca
+
+_WRITES_AT_ONCE = 5
 
 
 @dataclass(frozen=True)
@@ -67,23 +72,37 @@ def _sync(account: Object, ctx: Context[Options]) -> None:
     tokens = _cached_tokens(account, "account", ctx)
     # The index speaks of the versions that it returns, so those are the ones to patch.
     empty = _cached_tokens(account, "awaiting-token", ctx) if tokens else {}
-    failure: ApiError | None = None
-    for name, secret in (tokens | empty).items():
-        try:
-            if patch := completion(secret, account, ctx.state.signer, _ca(ctx), needs_token=name in empty):
-                ctx.patch(secret, patch)
-        except (Conflict, NotFound):
-            pass  # the event of that change wakes this account again
-        except Unreachable:
-            raise
-        except ApiError as error:  # one Secret's trouble must not hold up the account's others
-            failure = error
-            if isinstance(error, Invalid):
-                ctx.event("TokenRefused", f"cannot fill in Secret {name}: {error}", warning=True)
+    ca = _ca(ctx)  # looked up here, before any thread needs it
+    due = [secret for name, secret in (tokens | empty).items() if name in empty or missing_data(secret, ca)]
+    failures = _complete_all(due, lambda secret: _complete(secret, account, ctx, needs_token=secret.name in empty))
     if ctx.options.auto_generate and not any(is_listed(secret, account) for secret in tokens.values()):
         _generate(account, ctx)
-    if failure is not None:
-        raise failure
+    if failures:
+        raise failures[0]
+
+
+def _complete_all(secrets: list[Object], complete: Callable[[Object], ApiError | None]) -> list[ApiError]:
+    """One account can have thousands, and the queue cannot spread those over its threads."""
+    if len(secrets) <= 1:
+        return list(filter(None, map(complete, secrets)))
+    with ThreadPoolExecutor(_WRITES_AT_ONCE) as pool:
+        return list(filter(None, pool.map(complete, secrets)))
+
+
+def _complete(secret: Object, account: Object, ctx: Context[Options], *, needs_token: bool) -> ApiError | None:
+    """Returns an error that may be this Secret's alone, since that must not hold up the others."""
+    token = ctx.state.signer.token(account, secret.name) if needs_token else None
+    try:
+        ctx.patch(secret, completion(secret, account, token, _ca(ctx)))
+    except (Conflict, NotFound):
+        pass  # the event of that change wakes this account again
+    except Unreachable:
+        raise
+    except ApiError as error:
+        if isinstance(error, Invalid):
+            ctx.event("TokenRefused", f"cannot fill in Secret {secret.name}: {error}", warning=True)
+        return error
+    return None
 
 
 def _cached_tokens(account: Object, index: str, ctx: Context[Options]) -> dict[str, Object]:
@@ -114,8 +133,9 @@ def _create_token(account: Object, ctx: Context[Options]) -> Object:
     names = token_names(account)
     while True:
         name = next(names)
+        manifest = new_token(name, account, ctx.state.signer.token(account, name), _ca(ctx))
         try:
-            return ctx.create(new_token(name, account, ctx.state.signer, _ca(ctx)), owned=False)
+            return ctx.create(manifest, owned=False)
         except AlreadyExists:
             if (existing := ctx.get("v1", "Secret", name)) and _is_token_of(existing, account):
                 return existing

@@ -9,8 +9,6 @@ from typing import Any
 
 from kuberq import Object
 
-from ._signing import Signer
-
 TOKEN_TYPE = "kubernetes.io/service-account-token"
 ACCOUNT_NAME = "kubernetes.io/service-account.name"
 ACCOUNT_UID = "kubernetes.io/service-account.uid"
@@ -45,26 +43,24 @@ def is_listed(secret: Object, account: Object) -> bool:
     return any(reference.get("name") == secret.name for reference in references(account))
 
 
-def completion(
-    secret: Object, account: Object, signer: Signer, ca: bytes, *, needs_token: bool
-) -> dict[str, Any] | None:
-    """The patch that a Secret needs, if any. A token or namespace that is there is never replaced."""
+def missing_data(secret: Object, ca: bytes) -> dict[str, str]:
+    """What a Secret needs, apart from a token. A namespace that is there is never replaced."""
     has, data = secret.get("data") or {}, {}
-    if needs_token:
-        data["token"] = _encode(signer.token(account, secret.name).encode())
     if not has.get("namespace"):
-        data["namespace"] = _encode(str(account.namespace).encode())
+        data["namespace"] = _encode(str(secret.namespace).encode())
     if ca and has.get("ca.crt") != (current := _encode(ca)):
         data["ca.crt"] = current
-    if not data:
-        return None
+    return data
+
+
+def completion(secret: Object, account: Object, token: str | None, ca: bytes) -> dict[str, Any]:
+    data = missing_data(secret, ca) | ({"token": _encode(token.encode())} if token else {})
     return {"metadata": {"annotations": {ACCOUNT_NAME: account.name, ACCOUNT_UID: account.uid}}, "data": data}
 
 
-def new_token(name: str, account: Object, signer: Signer, ca: bytes) -> dict[str, Any]:
+def new_token(name: str, account: Object, token: str, ca: bytes) -> dict[str, Any]:
     metadata = {"name": name, "namespace": account.namespace, "labels": {GENERATED_FOR: account.uid}}
-    contents = completion(Object({"metadata": metadata}), account, signer, ca, needs_token=True)
-    assert contents is not None
+    contents = completion(Object({"metadata": metadata}), account, token, ca)
     return {
         "apiVersion": "v1",
         "kind": "Secret",
