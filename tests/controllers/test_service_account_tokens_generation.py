@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 
 from kuberq._store.views import count_keys
+from tests.api.helpers import everything_in
 from tests.controllers.service_account_tokens import ACCOUNT_NAME, NAME, Tokens, contents, grant_roles
 from tests.support.api import Api, ApiError
 from tests.support.api_proxy import ApiProxy
@@ -143,7 +144,7 @@ def test_500_accounts_get_one_token_each_from_workers_that_are_killed_on_the_way
     }
     assert [request for request in roles.refused() if sandbox.namespace in request] == []
 
-    seen = _everything_in(sandbox._redis) + "".join(process.output() for process in others + workers)
+    seen = everything_in(sandbox.redis_url) + "".join(process.output() for process in others + workers)
     assert secrets[0]["data"]["ca.crt"] in seen
     header = contents(secrets[0])["token"].partition(".")[0]  # the same in every token
     key_line = tokens.cluster.service_account_key_file.read_text().splitlines()[3]
@@ -153,16 +154,3 @@ def test_500_accounts_get_one_token_each_from_workers_that_are_killed_on_the_way
 def _is_drained(redis):
     counts = count_keys(redis, NAME)
     return not (counts.queued or counts.running or counts.scheduled)
-
-
-def _everything_in(redis):
-    reads = {
-        b"string": redis.get,
-        b"hash": redis.hgetall,
-        b"set": redis.smembers,
-        b"list": lambda key: redis.lrange(key, 0, -1),
-        b"zset": lambda key: redis.zrange(key, 0, -1),
-        b"stream": redis.xrange,
-        b"none": lambda key: None,
-    }
-    return repr({key: reads[redis.type(key)](key) for key in redis.scan_iter(count=1000)})
