@@ -10,11 +10,10 @@ import click
 
 from benchmarks.load import report
 from benchmarks.load.measure import Load, measure
+from benchmarks.load.processes import Processes
 from benchmarks.load.stack import Stack
-from deploy.standins.commands import run, say
+from deploy.standins.commands import say
 from kuberq._usage import UsageError
-
-_ENGINE = "Docker {{.ServerVersion}} on {{.NCPU}} {{.Architecture}} cores"
 
 
 @click.command(context_settings={"show_default": True})
@@ -24,9 +23,17 @@ _ENGINE = "Docker {{.ServerVersion}} on {{.NCPU}} {{.Architecture}} cores"
 @click.option("--sync-ms", type=click.IntRange(0, 60_000), default=100, help="How long each sync waits.")
 @click.option("--concurrency", type=click.IntRange(1, 256), default=4, help="Syncs at a time in each worker.")
 @click.option("--workers", type=click.IntRange(1, 32), multiple=True, default=[1, 2, 4], help="Repeat for each round.")
+@click.option("--no-docker", is_flag=True, help="Run the roles as processes on a sandbox.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="build/load")
 def main(
-    objects: int, rate: float, seconds: float, sync_ms: int, concurrency: int, workers: list[int], out: Path
+    objects: int,
+    rate: float,
+    seconds: float,
+    sync_ms: int,
+    concurrency: int,
+    workers: list[int],
+    no_docker: bool,
+    out: Path,
 ) -> None:
     """Load-test a private copy of the Compose stack. Exits with 1 if a sync was lost or overlapped."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Remove the containers then too.
@@ -34,15 +41,15 @@ def main(
     rounds = []
     try:
         out.mkdir(parents=True, exist_ok=True)
-        with Stack(concurrency=concurrency) as stack:
+        with (Processes if no_docker else Stack)(concurrency=concurrency) as stack:
             for count in sorted(set(workers)):
-                say(f"Measuring with --scale worker={count}")
+                say(f"Measuring with worker={count}")
                 rounds.append(measure(stack, load, count))
-        engine = run("docker", "info", "--format", _ENGINE).strip()
+            platform = stack.describe()
     except (UsageError, OSError) as error:
         raise click.ClickException(str(error)) from error
 
-    table = report.markdown(load, rounds, stack.images, engine)
+    table = report.markdown(load, rounds, platform)
     click.echo(table)
     (out / "report.md").write_text(table)
     results = {"load": asdict(load), "rounds": [asdict(measured) for measured in rounds]}

@@ -16,6 +16,7 @@ import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.load.checks import Change, Sighting, latency
+from benchmarks.load.processes import Processes
 from benchmarks.load.stack import Stack
 from kuberq._usage import UsageError
 
@@ -26,7 +27,7 @@ _WRITERS = 4
 class Generator:
     """Owns `objects` Widgets in a new namespace, and records each change to them and each status."""
 
-    def __init__(self, stack: Stack, *, objects: int, sync_seconds: float) -> None:
+    def __init__(self, stack: Stack | Processes, *, objects: int, sync_seconds: float) -> None:
         self.changes: list[Change] = []
         self.sightings: dict[str, list[Sighting]] = defaultdict(list)
         self._namespace = f"load-{secrets.token_hex(4)}"
@@ -36,10 +37,10 @@ class Generator:
         self._revisions = count()
         self._closed = Event()
         self._watch_error: Exception | None = None
-        self._token = stack.read("/credentials/tokens.csv").partition(",")[0]
+        server, self._token, ca = stack.api_access()
         self._api = urllib3.connection_from_url(
-            f"https://{stack.address('kube-apiserver', 6443)}",
-            ssl_context=ssl.create_default_context(cadata=stack.read("/credentials/ca.crt")),
+            server,
+            ssl_context=ssl.create_default_context(cadata=ca),
             maxsize=_WRITERS + 2,
             retries=False,
         )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from benchmarks.load.checks import latency, overlapping, percentile, throughput
 from benchmarks.load.generator import Generator
+from benchmarks.load.processes import Processes
 from benchmarks.load.stack import CONTROLLER, Stack
 
 
@@ -28,7 +29,7 @@ class Round:
     overlapping: int
 
 
-def measure(stack: Stack, load: Load, workers: int) -> Round:
+def measure(stack: Stack | Processes, load: Load, workers: int) -> Round:
     stack.scale(workers)
     patience = 30 + 2 * load.sync_seconds
     with Generator(stack, objects=load.objects, sync_seconds=load.sync_seconds) as generator:

@@ -1,6 +1,6 @@
 """The load test's table and plot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.load.measure import Load, Round
@@ -8,12 +8,12 @@ from benchmarks.load.measure import Load, Round
 TARGET_SPEED_UP = 3.6  # Of 4 workers over 1, with syncs of 100 ms and a concurrency of 4.
 
 
-def markdown(load: Load, rounds: Sequence[Round], images: Mapping[str, str], engine: str) -> str:
+def markdown(load: Load, rounds: Sequence[Round], platform: str) -> str:
     first = rounds[0]
     lines = [
         f"{load.objects} objects, syncs of {load.sync_seconds * 1000:g} ms, a concurrency of "
         f"{load.concurrency}, then {load.rate:g} changes a second for {load.seconds:g} s.",
-        f"{engine}. Base images: {', '.join(f'`{image}`' for image in images.values())}.",
+        platform,
         "",
         "| Workers | Syncs/s | Speed-up | p50 ms | p99 ms | Changes | API requests per change | Lost | Overlapping |",
         "|--:" * 9 + "|",

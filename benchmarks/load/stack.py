@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from benchmarks.load.checks import Sync, parse_journal
 from benchmarks.load.images import base_images
@@ -17,6 +17,12 @@ from kuberq._usage import UsageError
 COMPOSE_FILE = ROOT / "compose.yaml"
 CONTROLLER = "widgets"
 _PROBE = "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/readyz', timeout=10)"
+
+
+class ApiAccess(NamedTuple):
+    server: str
+    token: str
+    ca: str
 
 
 def compose_command() -> list[str]:
@@ -98,6 +104,14 @@ class Stack:
         """Where the host reaches that port."""
         [binding] = self.inspect(self.containers(service)[0])["NetworkSettings"]["Ports"][f"{port}/tcp"]
         return f"{binding['HostIp']}:{binding['HostPort']}"
+
+    def describe(self) -> str:
+        engine = run("docker", "info", "--format", "Docker {{.ServerVersion}} on {{.NCPU}} {{.Architecture}} cores")
+        return f"{engine.strip()}. Base images: {', '.join(f'`{image}`' for image in self.images.values())}."
+
+    def api_access(self) -> ApiAccess:
+        token = self.read("/credentials/tokens.csv").partition(",")[0]
+        return ApiAccess(f"https://{self.address('kube-apiserver', 6443)}", token, self.read("/credentials/ca.crt"))
 
     def scale(self, workers: int) -> list[str]:
         """The workers, once exactly so many run and all are ready."""

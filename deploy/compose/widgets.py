@@ -5,6 +5,7 @@ to the network, so it stays true for a worker that is killed or cut off.
 """
 
 import json
+import os
 import socket
 import time
 import uuid
@@ -12,6 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kuberq import Context, Controller, Object
+
+JOURNAL = os.environ.get("WIDGETS_JOURNAL", "/journal/syncs.jsonl")
 
 widgets = Controller("widgets", "load.example.com/v1", "Widget")
 
@@ -27,7 +30,7 @@ def sync(widget: Object, ctx: Context) -> None:
 def journalled(key: str) -> Iterator[None]:
     sync = {"id": uuid.uuid4().hex, "key": key, "worker": socket.gethostname()}
     # Unbuffered, so that each line is one append and lines of different workers cannot mix.
-    with open("/journal/syncs.jsonl", "ab", buffering=0) as journal:
+    with open(JOURNAL, "ab", buffering=0) as journal:
         journal.write(json.dumps(sync | {"start": time.time()}).encode() + b"\n")
         try:
             yield

@@ -72,4 +72,4 @@ def test_percentiles_are_by_nearest_rank():
 def test_the_report_says_whether_four_workers_scale(of_four, verdict):
     load = Load(objects=800, rate=20, seconds=10, sync_seconds=0.1, concurrency=4)
     rounds = [Round(1, 1000, 40, 0.1, 0.2, 2, 0, 0), Round(4, 1000, of_four, 0.1, 0.2, 2, 0, 0)]
-    assert re.search(verdict, markdown(load, rounds, {}, "Docker"))
+    assert re.search(verdict, markdown(load, rounds, "Docker"))
