@@ -13,6 +13,7 @@ from .connection import Connection
 from .credentials import Credentials, Identity
 from .deadline import DEFAULT_TIMEOUT, Deadline, Guard
 from .discovery import Resource, discovery_path, resources_by_kind, unknown_kind
+from .lean_import import import_kubernetes
 from .status import error_from_response, parse_object, retry_delay
 from .watch import WatchStream
 
@@ -28,6 +29,7 @@ def connect(kubeconfig: str | None, context: str | None, *, pool_size: int = 16)
     Makes no request. Up to `pool_size` idle connections are kept. Raises UsageError.
     """
     # These import the official package, which commands that only talk to Redis should not wait for.
+    import_kubernetes()
     from .config import load
     from .transport import Transport
 
