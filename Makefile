@@ -4,8 +4,9 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+PEERS := .venv-peers
 
-.PHONY: test lint demo test-compose load standins
+.PHONY: bench test lint demo test-compose load standins
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest -m "not docker" -n 2 $(PYTEST_ARGS)
@@ -24,6 +25,16 @@ test-compose: $(INSTALLED)-load
 
 load: $(INSTALLED)-load
 	$(BIN)/python -m benchmarks.load $(LOAD_ARGS)
+
+# A miss in the first part fails the target, but does not skip the second.
+bench: $(INSTALLED) $(PEERS)/.installed
+	$(BIN)/python -m benchmarks.speed $(BENCH_ARGS); speed=$$?; \
+		$(BIN)/python -m benchmarks.cluster_quota $(QUOTA_ARGS) && exit $$speed
+
+$(PEERS)/.installed: benchmarks/speed/requirements.txt | $(BIN)/pip
+	$(BIN)/python -m venv --clear --without-pip $(PEERS)
+	$(BIN)/python -m pip --python $(PEERS)/bin/python install --quiet --disable-pip-version-check -r $<
+	@touch $@
 
 standins: $(INSTALLED)
 	$(BIN)/python -m deploy.standins
