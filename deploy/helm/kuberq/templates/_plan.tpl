@@ -1,0 +1,58 @@
+{{/* What runs where, worked out from the values. The templates that return data return JSON. */}}
+
+{{/*
+Each enabled built-in or custom controller, by its name in the values:
+  load   what --controller takes
+  names  the controllers that this loads, which are also their queues' names
+  rules  for the watcher and the worker
+*/}}
+{{- define "kuberq.controllers" -}}
+{{- $all := dict -}}
+{{- range .Values.controllers -}}
+  {{- $options := get $.Values.options . | default dict -}}
+  {{- $builtIn := include (print "kuberq.builtIn." .) $options | fromYaml -}}
+  {{- $_ := set $all . (merge $builtIn (dict "load" . "names" (list .))) -}}
+{{- end -}}
+{{- range $name, $custom := .Values.customControllers -}}
+  {{- $load := $custom.module | default (printf "/etc/kuberq/controllers/%s/%s" $name $custom.file) -}}
+  {{- $_ := set $all $name (merge (deepCopy $custom) (dict "load" $load "names" (list $name))) -}}
+{{- end -}}
+{{- toJson $all -}}
+{{- end -}}
+
+{{/* Each worker pool, by name, with the defaults filled in. */}}
+{{- define "kuberq.pools" -}}
+{{- $pools := deepCopy .Values.pools -}}
+{{- $unplaced := include "kuberq.controllers" . | fromJson -}}
+{{- range $pools }}{{ range .controllers }}{{ $_ := unset $unplaced . }}{{ end }}{{ end -}}
+{{- if $unplaced -}}
+  {{- if hasKey $pools "default" -}}
+    {{- fail (printf "no pool runs %s; list it in one, or rename the pool \"default\"" (keys $unplaced | sortAlpha | join ", ")) -}}
+  {{- end -}}
+  {{- $_ := set $pools "default" (dict "controllers" (keys $unplaced | sortAlpha)) -}}
+{{- end -}}
+{{- range $pool := $pools -}}
+  {{- /* Not `merge`, to which `replicas: 0` and `autoscaling: {}` look unset. */ -}}
+  {{- range $key, $value := $.Values.worker -}}
+    {{- if not (hasKey $pool $key) }}{{ $_ := set $pool $key $value }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $pools -}}
+{{- end -}}
+
+{{/* Not empty if any pool is autoscaled. */}}
+{{- define "kuberq.autoscaled" -}}
+{{- range include "kuberq.pools" . | fromJson }}{{ if .autoscaling }}true{{ end }}{{ end -}}
+{{- end -}}
+
+{{- define "kuberq.name" -}}
+{{- contains "kuberq" .Release.Name | ternary .Release.Name (print .Release.Name "-kuberq") -}}
+{{- end -}}
+
+{{- define "kuberq.redisPasswordSecret" -}}
+{{- .Values.redis.passwordSecret | default (print (include "kuberq.name" .) "-redis") -}}
+{{- end -}}
+
+{{- define "kuberq.dashboardPasswordSecret" -}}
+{{- .Values.dashboard.passwordSecret | default (print (include "kuberq.name" .) "-dashboard") -}}
+{{- end -}}

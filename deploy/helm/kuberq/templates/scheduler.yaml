@@ -1,0 +1,1 @@
+{{ include "kuberq.deployment" (dict "root" . "role" "scheduler" "settings" .Values.scheduler) }}
