@@ -1,0 +1,54 @@
+"""Filling in empty service account token Secrets."""
+
+from base64 import b64decode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from benchmarks.speed.api import NAMESPACE, SECRETS, observe, request
+from benchmarks.speed.bench import OURS, Bench
+from benchmarks.speed.contenders import GO, GO_LIMITED, NO_RATE_LIMIT, fresh_redis, go, kuberq
+from benchmarks.speed.results import Line, Target, require
+from benchmarks.speed.seeding import cluster_with
+from kuberq._sandbox import Child, Cluster
+
+_WINDOWS = {OURS: 120.0, GO: 120.0, GO_LIMITED: 2.0}
+
+
+def measure(bench: Bench) -> list[Line]:
+    count = bench.sized(2_000, 100)
+    rates = bench.take_turns({name: partial(_fill, bench, name, count) for name in _WINDOWS})
+    return [Line(f"Fill {count:,} token Secrets", "/s", rates.pop(OURS), rates, [Target("at least", 1, GO)])]
+
+
+def _fill(bench: Bench, name: str, count: int) -> float:
+    with cluster_with(count, "unfilled") as cluster, observe(cluster, "MODIFIED") as observer:
+        with _controller(bench, cluster, name) as children:
+            per_second = observer.rate(count, _WINDOWS[name], *children)
+        _verify(cluster, name, len(observer.seen) if name == GO_LIMITED else count)
+        return per_second
+
+
+@contextmanager
+def _controller(bench: Bench, cluster: Cluster, name: str) -> Iterator[list[Child]]:
+    key, ca = cluster.service_account_key_file, cluster.ca_file
+    if name == OURS:
+        ours = "service-account-tokens"
+        flags = ["-c", ours, f"--set={ours}.signing-key-file={key}", f"--set={ours}.root-ca-file={ca}"]
+        with fresh_redis() as store, kuberq(bench, cluster, store, flags) as roles:
+            yield list(roles.values())
+        return
+    flags = [f"--service-account-private-key-file={key}", f"--root-ca-file={ca}"]
+    if name == GO:
+        flags += [*NO_RATE_LIMIT, "--concurrent-serviceaccount-token-syncs=16"]
+    with go(bench, cluster, "--controllers=serviceaccount-token-controller", *flags) as manager:
+        yield [manager]
+
+
+def _verify(cluster: Cluster, name: str, expected: int) -> None:
+    contents = [secret.get("data", {}) for secret in request(cluster, SECRETS)["items"]]
+    tokens = {data["token"] for data in contents if data.keys() >= {"token", "ca.crt", "namespace"}}
+    require(len(tokens) >= expected, f"{name} filled in {len(tokens)} Secrets, not {expected}")
+    path, token = "/apis/authentication.k8s.io/v1/selfsubjectreviews", b64decode(tokens.pop()).decode()
+    user = request(cluster, path, {"kind": "SelfSubjectReview"}, token=token)["status"]["userInfo"]["username"]
+    require(user.startswith(f"system:serviceaccount:{NAMESPACE}:"), f"a token by {name} logs in as {user}")

@@ -1,0 +1,73 @@
+"""No-op syncs a second, in one worker process with all guarantees on."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from benchmarks.speed.bench import OURS, PROGRAMS, Bench, wait_until
+from benchmarks.speed.cache import CONTROLLER, Cache, in_batches, keys
+from benchmarks.speed.contenders import fresh_redis, kuberq, queue_peer, reported, unfinished
+from benchmarks.speed.results import Line, Target, rate, require
+from kuberq._sandbox import Child, Cluster
+from kuberq._store import layout
+from kuberq._store.views import count_keys
+
+_PEERS_WINDOW = 3.0
+_ONE_THREAD = "Dramatiq on one thread"  # its fastest for jobs that never wait
+
+
+def measure(bench: Bench) -> list[Line]:
+    # A worker needs an API server to start. It holds none of the objects, so a live read could not count as synced.
+    with Cluster() as cluster:
+        rates = bench.take_turns(
+            {
+                OURS: partial(_ours, bench, cluster, bench.sized(40_000, 2_000)),
+                "RQ": partial(_peer, bench, "RQ", bench.sized(1_500, 50)),
+                "Dramatiq": partial(_peer, bench, "Dramatiq", bench.sized(8_000, 1_000), "8"),
+                _ONE_THREAD: partial(_peer, bench, "Dramatiq", bench.sized(12_000, 1_000), "1"),
+            }
+        )
+    targets = [Target("at least", 25, "RQ"), Target("at least", 3, "Dramatiq"), Target("at least", 3, _ONE_THREAD)]
+    return [Line("No-op syncs, one worker process", "/s", rates.pop(OURS), rates, targets)]
+
+
+def _ours(bench: Bench, cluster: Cluster, count: int) -> float:
+    with fresh_redis() as store:
+        cache = Cache(store)
+        for batch in in_batches(range(count)):
+            cache.commit(keys(batch))
+
+        def synced() -> int:
+            return int(store.redis.hget(layout.controller_key(CONTROLLER, "counts"), "synced") or 0)
+
+        with kuberq(bench, cluster, store, ["-c", str(PROGRAMS / "noop_controller.py")], ["worker"]) as roles:
+            per_second, calls = _drain(roles["worker"], synced, count, float("inf"))
+        left = count_keys(store.redis, CONTROLLER)
+        require(calls == synced() == count, f"{count} keys gave {calls} calls and {synced()} syncs")
+        require(not (left.queued or left.running or left.scheduled or left.parked), f"keys were left: {left}")
+        return per_second
+
+
+def _peer(bench: Bench, peer: str, count: int, *settings: str) -> float:
+    with fresh_redis() as store:
+        with queue_peer(bench, peer, store, "add", str(count)) as producer:
+            reported(producer, "seconds")
+        with queue_peer(bench, peer, store, "work", *settings) as worker:
+            per_second, calls = _drain(worker, lambda: count - unfinished(peer, store), count, _PEERS_WINDOW)
+        done = count - unfinished(peer, store)
+        require(calls >= done, f"{peer} took {done} jobs and made {calls} calls")
+        return per_second
+
+
+def _drain(worker: Child, done: Callable[[], int], count: int, window: float) -> tuple[float, int]:
+    """The rate by Redis's counters, and the calls by the function's own."""
+    progress: list[tuple[float, int]] = []
+
+    def has_ended() -> bool:
+        if so_far := done():
+            progress.append((time.monotonic(), so_far))
+        return so_far >= count or bool(progress and progress[-1][0] - progress[0][0] > window)
+
+    wait_until(has_ended, "the queue was drained", worker, every=0.02)
+    worker.terminate()
+    return rate(progress), int(reported(worker, "calls"))
