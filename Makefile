@@ -36,6 +36,9 @@ $(PEERS)/.installed: benchmarks/speed/requirements.txt | $(BIN)/pip
 	$(BIN)/python -m pip --python $(PEERS)/bin/python install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
+chaos: $(INSTALLED)
+	$(BIN)/python -m benchmarks.chaos $(CHAOS_ARGS)
+
 standins: $(INSTALLED)
 	$(BIN)/python -m deploy.standins
 

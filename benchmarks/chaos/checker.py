@@ -1,0 +1,122 @@
+"""Judges a run from its journal alone. It shares no code with kuberq."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+from .history import History, Run
+from .journal import Entry
+
+# A lease is renewed once a quarter of it has gone, so an outage can begin with less than the whole left.
+FATAL_OUTAGE = 0.6
+
+# Running totals, which appear with a controller's first run and have one field for each kind of outcome.
+TOTALS = ":counts"
+
+
+class Violation(NamedTuple):
+    rule: str
+    detail: str
+
+
+class Overlap(NamedTuple):
+    loser: Run
+    winner: Run
+    excuse: str | None  # the evidence that the loser's lease was lost
+
+
+def check(history: History) -> list[Violation]:
+    return [
+        *(violation for quiet in history.all("quiet") for violation in check_quiet_point(history, quiet)),
+        *_check_overlaps(history),
+        *(Violation("process", f"{each['process']} {each['what']}") for each in history.all("trouble")),
+        *(violation for sizes in history.all("sizes") for violation in check_sizes(sizes)),
+    ]
+
+
+def check_complete(history: History) -> list[Violation]:
+    """A journal that lacks a kind of evidence must not pass for want of it."""
+    needed = ("start", "applied", "quiet", "sizes")
+    return [Violation("evidence", f"the journal has no {event!r} entry") for event in needed if not history.all(event)]
+
+
+def check_quiet_point(history: History, quiet: Entry) -> Iterator[Violation]:
+    """`quiet` holds the cluster's state after edits and faults had stopped."""
+    for key, obj in quiet["objects"].items():
+        if problem := _unsynced(history, key, obj, quiet["at"]):
+            yield Violation("final state", f"{key} {problem}")
+    for name, expiry in quiet["tokens"].items():
+        is_due, exists = expiry is not None and expiry <= quiet["clock"], name in quiet["secrets"]
+        if is_due == exists:
+            yield Violation("tokens", f"{name} {'has expired but is there' if exists else 'is gone but was not due'}")
+    for process in quiet["unready"]:
+        yield Violation("process", f"{process} did not become ready again")
+
+
+def check_sizes(sizes: Entry) -> Iterator[Violation]:
+    for name, size in sizes["after"].items():
+        if size > (before := sizes["before"].get(name, 0)) and not name.endswith(TOTALS):
+            yield Violation("size", f"{name} had {before} entries at the start and has {size}")
+
+
+def overlaps(history: History) -> Iterator[Overlap]:
+    for runs in history.runs.values():
+        for first, second in combinations(runs, 2):
+            if second.start < first.end:
+                # A run whose lease was wiped while it read its object can start after its successor.
+                loser, winner = (second, first) if second.leased < first.leased else (first, second)
+                yield Overlap(loser, winner, _excuse(history, loser, winner))
+
+
+def _excuse(history: History, loser: Run, winner: Run) -> str | None:
+    # During a failover there can be two masters, and then the later lease may be the one that is lost.
+    for event in ("failover", "wipe"):
+        if any(span.start < winner.start and loser.leased < span.end for span in history.spans(event)):
+            return event
+    for outage in history.outages(loser.pid):
+        if loser.leased < outage.end and min(outage.end, winner.start) - outage.start >= FATAL_OUTAGE * history.lease:
+            return "expiry"
+    return None
+
+
+def _check_overlaps(history: History) -> Iterator[Violation]:
+    for loser, winner, excuse in overlaps(history):
+        pair = f"{loser.key}: {_describe(loser)} and {_describe(winner)}"
+        if excuse is None:
+            yield Violation("overlap", f"{pair} overlapped, and no lease was lost")
+        elif excuse == "failover":
+            if _was_applied(history, loser) and _was_applied(history, winner):
+                yield Violation("late finish", f"{pair} both finished the key")
+        elif _was_applied(history, loser):
+            yield Violation("late finish", f"{pair}; the first had lost its lease, yet its result is in Redis")
+        elif loser.pid in history.stopped and (loser.pid, loser.key) not in history.refused:
+            yield Violation("late finish", f"{pair}; the first had lost its lease, yet Redis did not refuse it")
+
+
+def _unsynced(history: History, key: str, obj: Entry, now: float) -> str | None:
+    if obj["deleting"]:
+        return "still has its finalizer"
+    # What the deposed master hands out may be older than what the new one has, and is forgotten with it.
+    failovers = history.spans("failover")
+    runs = [
+        run
+        for run in history.runs.get(key, ())
+        if run.completed
+        and run.end <= now
+        and (run.value == obj["value"] or not any(span.start < run.leased < span.end for span in failovers))
+    ]
+    if not runs or runs[-1].value != obj["value"]:
+        return f"is at {obj['value']}, but its last sync saw {runs[-1].value if runs else 'nothing'}"
+    if obj["style"] == "timer" and runs[-1].start < obj["due"]:
+        return "has a timer that did not fire"
+    if obj["style"] in ("status", "child") and obj["copy"] != obj["value"]:
+        return f"is at {obj['value']}, but its {obj['style']} says {obj['copy']}"
+    return None
+
+
+def _was_applied(history: History, run: Run) -> bool:
+    return (run.key, run.signature) in history.applied
+
+
+def _describe(run: Run) -> str:
+    return f"the run in process {run.pid} from {run.start:.3f} to {run.end:.3f}"

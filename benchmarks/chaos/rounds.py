@@ -1,0 +1,98 @@
+"""One seed: rounds of edits and faults, each ending in a quiet point, and then everything is deleted."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from random import Random
+from threading import Event
+
+from . import checker, journal
+from .faults import HEALING, PLAIN
+from .history import History
+from .journal import Entry
+from .stage import Stage
+
+FAULTS_PER_ROUND = 10
+_HEALING_PER_ROUND = 6
+_BETWEEN_FAULTS = 1.2
+
+
+def plan(seed: int, rounds: int) -> list[list[str]]:
+    """Every other round has no healing fault, the last among them, so that nothing hides a loss or a leak."""
+    random = Random(seed)
+    plain, healing = _deal(PLAIN, random), _deal(HEALING, random)
+    planned = []
+    for left in reversed(range(rounds)):
+        faults = list(islice(healing, _HEALING_PER_ROUND if left % 2 else 0))
+        faults += islice(plain, FAULTS_PER_ROUND - len(faults))
+        planned.append(random.sample(faults, len(faults)))
+    return planned
+
+
+def play(stage: Stage, seed: int, rounds: Sequence[Sequence[str]], patience: float, until: str | None) -> None:
+    """Stops at the first round that breaks the rule `until`, or any rule if that is None."""
+    stage.wait(lambda: not stage.unready(), 120)
+    time.sleep(2)  # for the registrations, which are renewed each second
+    before = stage.sizes()
+    for number, faults in enumerate(rounds, start=1):
+        _disturb(stage, number, faults, Random(f"{seed}/{number}"))
+        waited = _come_to_rest(stage, patience, healed=any(fault in HEALING for fault in faults))
+        print(f"seed {seed}, round {number}: {len(faults)} faults, quiet {waited:.1f} s after the last", flush=True)
+        if any(until in (None, violation.rule) for violation in checker.check(_history(stage))):
+            break
+    else:
+        stage.workload.delete_everything()
+        _come_to_rest(stage, patience, healed=None)
+        stage.wait(lambda: not any(checker.check_sizes({"before": before, "after": stage.sizes()})), patience)
+        stage.journal.write("sizes", before=before, after=stage.sizes())
+    for member in stage.members:
+        member.end(grace=60)
+        stage.journal.write("stopped", pid=member.process.pid)
+
+
+def _deal(names: Iterable[str], random: Random) -> Iterator[str]:
+    deck = list(names)
+    while True:
+        yield from random.sample(deck, len(deck))
+
+
+def _disturb(stage: Stage, number: int, faults: Sequence[str], random: Random) -> None:
+    """Faults overlap, since most last longer than the time between two."""
+
+    def inflict(name: str, random: Random) -> None:
+        with stage.during("fault", name=name):
+            (HEALING | PLAIN)[name](stage, random)
+
+    enough = Event()
+    with ThreadPoolExecutor(len(faults) + 1) as pool:
+        edits = pool.submit(stage.workload.edit, str(number), Random(random.random()), enough)
+        try:
+            inflicted = []
+            for name in faults:
+                time.sleep(_BETWEEN_FAULTS * random.uniform(0.5, 1.5))
+                inflicted.append(pool.submit(inflict, name, Random(random.random())))
+            for fault in inflicted:
+                fault.result()
+        finally:
+            enough.set()
+        edits.result()
+
+
+def _come_to_rest(stage: Stage, patience: float, *, healed: bool | None) -> float:
+    """Returns how long it took."""
+    began = time.monotonic()
+    time.sleep(max(stage.workload.last_expiry() - time.time(), 0))
+    quiet: Entry = {}
+
+    def is_at_rest() -> bool:
+        quiet.update(stage.workload.state(), unready=stage.unready(), at=time.monotonic())
+        return not any(checker.check_quiet_point(_history(stage), quiet))
+
+    stage.wait(is_at_rest, patience)
+    stage.journal.write("quiet", **quiet, healed=healed, waited=quiet["at"] - began)
+    return float(quiet["at"] - began)
+
+
+def _history(stage: Stage) -> History:
+    return History(journal.read(stage.folder))
