@@ -25,8 +25,13 @@ def add(queue: Queue, count: int) -> None:
     print(f"seconds={time.perf_counter() - start}")
 
 
+class Worker(SimpleWorker):
+    def unsubscribe(self) -> None:
+        """Called only on the way out, where RQ's own can wait a minute for its listener thread."""
+
+
 def work(queue: Queue) -> None:
-    SimpleWorker([queue], connection=queue.connection, log_job_description=False).work(logging_level="WARNING")
+    Worker([queue], connection=queue.connection, log_job_description=False).work(logging_level="WARNING")
     print(f"calls={next(_calls)}")
 
 
