@@ -55,7 +55,8 @@ def _peer(bench: Bench, peer: str, count: int, *settings: str) -> float:
         with queue_peer(bench, peer, store, "work", *settings) as worker:
             per_second, calls = _drain(worker, lambda: count - unfinished(peer, store), count, _PEERS_WINDOW)
         done = count - unfinished(peer, store)
-        require(calls >= done, f"{peer} took {done} jobs and made {calls} calls")
+        # RQ can be stopped between taking a job and calling it.
+        require(calls >= done - 1, f"{peer} took {done} jobs and made {calls} calls")
         return per_second
 
 
