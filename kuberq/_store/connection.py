@@ -1,15 +1,18 @@
 """From a Redis URL to a connection that is safe for the queue's scripts."""
 
 import re
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from redis import ConnectionPool, Redis
+from redis import ConnectionPool, Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
 from redis.retry import Retry
-from redis.sentinel import Sentinel
+from redis.sentinel import MasterNotFoundError, Sentinel
 
 from kuberq._usage import UsageError, suggest
 
@@ -39,15 +42,39 @@ class RedisAddress:
             "socket_connect_timeout": timeout,
             "retry": Retry(NoBackoff(), 0),
             "protocol": 2,
+            "driver_info": None,  # no CLIENT SETINFO, which an ACL would have to allow and Redis 7.0 cannot
         }
         options = dict(self.options)
         if not self.sentinels:
             return Redis.from_pool(ConnectionPool(max_connections=2**16, **common, **options))
         login = {name.removeprefix("sentinel_"): options.pop(name) for name in _SENTINEL_OPTIONS & set(options)}
         tls = {name: value for name, value in options.items() if name.startswith("ssl")}
-        sentinel: Any = Sentinel(self.sentinels, sentinel_kwargs=common | tls | login)
+        sentinel: Any = _Sentinels(self.sentinels, sentinel_kwargs=common | tls | login)
         master: Redis = sentinel.master_for(self.service, max_connections=2**16, **common, **options)
         return master
+
+
+class _Sentinels(Sentinel):
+    sentinels: list[Any]
+
+    def discover_master(self, service_name: str) -> tuple[str, int]:
+        """redis-py's, with an error that gives each Sentinel's reason and not a screenful of connection settings."""
+        reasons = []
+        for sentinel in self.sentinels:
+            try:
+                masters = sentinel.sentinel_masters()
+            except RedisError as error:
+                reasons.append(str(error).rstrip("."))
+                continue
+            if (state := masters.get(service_name)) is None:
+                reasons.append(f"a Sentinel knows only {', '.join(masters) or 'no service'}")
+            elif not self.check_master_state(state, service_name):  # type: ignore[no-untyped-call]
+                reasons.append("a Sentinel says that it is down")
+            else:
+                # Ask this one first next time, so that one that hangs costs its timeout only once.
+                self.sentinels = sorted(self.sentinels, key=lambda other: other is not sentinel)
+                return state["ip"], state["port"]
+        raise MasterNotFoundError(f"no Sentinel names a master for {service_name}: {'; '.join(sorted(set(reasons)))}")
 
 
 def parse_redis_url(url: str, password: str | None = None) -> RedisAddress:
@@ -61,6 +88,7 @@ def parse_redis_url(url: str, password: str | None = None) -> RedisAddress:
         raise _malformed("its host, port or database is not valid") from None
     if password:
         address.options.setdefault("password", password)
+    _check_tls(address.options)
     return address
 
 
@@ -101,6 +129,29 @@ def _checked_options(url: str, extra: set[str]) -> dict[str, Any]:
     for name in options.keys() - allowed - _OPTIONS:
         raise _malformed(f"it has an option that does not apply; {suggest(name, allowed)}")
     return options
+
+
+def _check_tls(options: dict[str, Any]) -> None:
+    """redis-py reads these as it connects, where a mistake would look like an outage and be waited out."""
+    if options.get("ssl_cert_reqs", "required") not in ("none", "optional", "required"):
+        raise _malformed("ssl_cert_reqs must be required, optional or none")
+    if "ssl_keyfile" in options and "ssl_certfile" not in options:
+        raise UsageError("the Redis URL has ssl_keyfile but no certificate; add ssl_certfile")
+    if ca := options.get("ssl_ca_certs"):
+        with _reading("ssl_ca_certs", "a PEM file of CA certificates") as context:
+            context.load_verify_locations(ca)
+    if certificate := options.get("ssl_certfile"):
+        with _reading("ssl_certfile and ssl_keyfile", "a PEM certificate and its unencrypted key") as context:
+            context.load_cert_chain(certificate, options.get("ssl_keyfile"), password="")  # never a prompt
+
+
+@contextmanager
+def _reading(option: str, wanted: str) -> Iterator[ssl.SSLContext]:
+    try:
+        yield ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    except (OSError, ValueError) as error:
+        why = error.strerror if isinstance(error, OSError) and not isinstance(error, ssl.SSLError) else "wrong content"
+        raise UsageError(f"cannot load the Redis URL's {option}: {why}; name {wanted}") from None
 
 
 def _malformed(why: str) -> UsageError:
