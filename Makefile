@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 PEERS := .venv-peers
 
-.PHONY: bench test lint demo test-compose load standins
+.PHONY: bench chaos test lint demo test-compose load standins
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest -m "not docker" -n 2 $(PYTEST_ARGS)
