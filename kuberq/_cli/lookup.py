@@ -15,7 +15,13 @@ from .status import output_option
 @click.command()
 @click.argument("controller")
 @click.argument("key", required=False)
-@click.option("--to", "target", metavar="TARGET", help="Look the other way: the keys that link to this target.")
+@click.option(
+    "--to",
+    "target",
+    metavar="TARGET",
+    envvar="KUBERQ_LOOKUP_TO",
+    help="Look the other way: the keys that link to this target.",
+)
 @output_option
 @with_settings("redis-url")
 def lookup(settings: Settings, controller: str, key: str | None, target: str | None, output: str) -> None:

@@ -28,8 +28,19 @@ _LONGEST_DELAY = 36500 * 86400.0
 @click.command()
 @click.argument("controller")
 @click.argument("keys", nargs=-1, metavar="[KEY]...")
-@click.option("--all", "everything", is_flag=True, help="Every object that the watchers know, behind fresh events.")
-@click.option("--after", metavar="DURATION", help="Run within this time instead of now. An earlier timer stays.")
+@click.option(
+    "--all",
+    "everything",
+    is_flag=True,
+    envvar="KUBERQ_ENQUEUE_ALL",
+    help="Every object that the watchers know, behind fresh events.",
+)
+@click.option(
+    "--after",
+    metavar="DURATION",
+    envvar="KUBERQ_ENQUEUE_AFTER",
+    help="Run within this time instead of now. An earlier timer stays.",
+)
 @with_settings("redis-url")
 def enqueue(settings: Settings, controller: str, keys: Sequence[str], everything: bool, after: str | None) -> None:
     """Ask for a sync of some keys, or of all."""
@@ -52,7 +63,13 @@ def enqueue(settings: Settings, controller: str, keys: Sequence[str], everything
 @click.command()
 @click.argument("controller")
 @click.argument("keys", nargs=-1, metavar="[KEY]...")
-@click.option("--all", "everything", is_flag=True, help="Every parked or backing-off key, behind fresh events.")
+@click.option(
+    "--all",
+    "everything",
+    is_flag=True,
+    envvar="KUBERQ_RETRY_ALL",
+    help="Every parked or backing-off key, behind fresh events.",
+)
 @with_settings("redis-url")
 def retry(settings: Settings, controller: str, keys: Sequence[str], everything: bool) -> None:
     """Run parked and backing-off keys now."""

@@ -1,5 +1,6 @@
 """kuberq's own settings. A flag wins over its KUBERQ_* variable, and that over the config file."""
 
+import os
 import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
@@ -74,7 +75,7 @@ def variable_for(name: str) -> str:
 def resolve_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> Settings:
     """`flags` has an entry for each setting that the command takes, and maybe `config` and `set`."""
     config = flags.get("config") or environment.get("KUBERQ_CONFIG")
-    given, options = read_config(Path(config).expanduser()) if config else ({}, {})
+    given, options = read_config(Path(os.path.expanduser(config))) if config else ({}, {})
     for name, value in given.items():
         if name not in SETTINGS:
             raise UsageError(f"{value.origin} is not a setting; {suggest(name, [*SETTINGS, 'set'])}")

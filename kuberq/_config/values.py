@@ -1,6 +1,7 @@
 """Text to typed values. Flags, variables and files all give text, so all three are read alike."""
 
 import math
+import os
 import re
 import types
 from datetime import timedelta
@@ -57,7 +58,7 @@ def _parse_scalar(text: str, wanted: Any, folder: Path) -> Any:
     if wanted is Path:
         if not text:
             raise ValueError("it needs a file's path")
-        return folder / Path(text).expanduser()
+        return folder / os.path.expanduser(text)
     if wanted is timedelta:
         try:
             return timedelta(seconds=to_seconds(text))

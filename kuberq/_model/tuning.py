@@ -8,6 +8,8 @@ from crontab import CronTab
 
 from kuberq._durations import to_seconds
 
+_LONGEST = timedelta(days=3650)  # schedulers turn these into dates, for all controllers alike
+
 
 @dataclass(frozen=True)
 class Tuning:
@@ -28,7 +30,8 @@ class Tuning:
             (self.lease >= timedelta(seconds=1), "lease must be at least 1s"),
             (self.backoff_base > timedelta(0), "backoff-base must be more than 0"),
             (self.backoff_max >= self.backoff_base, "backoff-max must be at least backoff-base"),
-            (self.retry_rate > 0, "retry-rate must be more than 0"),
+            (max(self.lease, self.backoff_max) <= _LONGEST, f"lease and backoff-max must be at most {_LONGEST.days}d"),
+            (self.retry_rate >= 1e-6, "retry-rate must be at least 0.000001"),
             (self.retry_burst >= 1, "retry-burst must be at least 1"),
             (self.max_retries is None or self.max_retries >= 0, "max-retries must be at least 0"),
             (self.max_concurrent is None or self.max_concurrent >= 1, "max-concurrent must be at least 1"),
@@ -45,8 +48,8 @@ class Tuning:
             seconds = to_seconds(self.resync)
         except ValueError:
             return _checked_cron(self.resync)
-        if seconds < 1:
-            raise ValueError("resync must be at least 1s")
+        if not 1 <= seconds <= _LONGEST.total_seconds():
+            raise ValueError(f"resync must be between 1s and {_LONGEST.days}d")
         return round(seconds)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from redis import ConnectionPool, Redis, RedisError
 from redis.backoff import NoBackoff
@@ -19,7 +19,6 @@ from kuberq._usage import UsageError, suggest
 _SCHEMES = ("redis", "rediss", "unix", "redis+sentinel", "rediss+sentinel")
 _TLS_OPTIONS = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs", "ssl_check_hostname"}
 _SENTINEL_OPTIONS = {"sentinel_username", "sentinel_password"}
-_OPTIONS = {"db", "host", "port", "path", "username", "password", "connection_class"}
 
 
 @dataclass(frozen=True)
@@ -96,10 +95,10 @@ def _parse_direct(scheme: str, rest: str) -> RedisAddress:
     parts = urlsplit(f"{scheme}://{rest}")
     options = _checked_options(f"{scheme}://{rest}", set())
     if scheme == "unix":
-        if not parts.path:
+        if not parts.path or parts.hostname or parts.fragment or "@" in parts.path:
             raise ValueError
         return RedisAddress(f"unix://{parts.path}", options)
-    if not parts.hostname or parts.fragment or not re.fullmatch(r"/?[0-9]*", parts.path):
+    if not _host(parts.hostname) or parts.fragment or not re.fullmatch(r"/?[0-9]*", parts.path):
         raise ValueError
     return RedisAddress(f"{scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}", options)
 
@@ -115,10 +114,15 @@ def _parse_sentinel(scheme: str, rest: str) -> RedisAddress:
     if options.pop("connection_class", None):
         options["ssl"] = True
     addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
-    if not all(address.hostname for address in addresses):
+    if not all(_host(address.hostname) for address in addresses):
         raise ValueError
     sentinels = tuple((str(address.hostname), address.port or 26379) for address in addresses)
     return RedisAddress(f"{scheme}://{hosts}/{service}{db}", options, sentinels, service)
+
+
+def _host(name: str | None) -> bytes:
+    """As the resolver will encode it. Raises ValueError."""
+    return (name or "").encode("idna")
 
 
 def _checked_options(url: str, extra: set[str]) -> dict[str, Any]:
@@ -126,7 +130,7 @@ def _checked_options(url: str, extra: set[str]) -> dict[str, Any]:
     if "@" in urlsplit(url).query and not options.keys() & {"password", "sentinel_password"}:
         raise ValueError  # a "?" in the password cut the URL short
     allowed = {"db", "username", "password"} | extra | (_TLS_OPTIONS if url.startswith("rediss:") else set())
-    for name in options.keys() - allowed - _OPTIONS:
+    for name in parse_qs(urlsplit(url).query).keys() - allowed:
         raise _malformed(f"it has an option that does not apply; {suggest(name, allowed)}")
     return options
 

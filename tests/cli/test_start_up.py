@@ -46,6 +46,7 @@ def refusal(process):
         ("run -c token-cleaner --set token-cleaner.namespce=a", "did you mean 'namespace'?"),
         ("run -c token-cleaner --grace-period soon", "--grace-period: 'soon' is not a duration; write it like"),
         ("run -c token-cleaner --config missing.yaml", "cannot read the config file missing.yaml"),
+        ("run -c token-cleaner --config ~kuberq.yaml", "cannot read the config file ~kuberq.yaml"),
         ("run -c token-cleaner --kubeconfig missing.conf", "missing.conf"),
         ("run -c token-cleaner -n team-a", "works in namespace kube-system, which --namespace leaves out"),
         ("worker -c token-cleaner", "pass --redis-url"),
