@@ -7,7 +7,7 @@ from kuberq._api.context import Context
 from kuberq._api.controller import Controller
 from kuberq._api.links import Links
 from kuberq._api.object import Object
-from kuberq._api.results import LeaseLost, OwnershipError, PermanentError, Requeue, StillWaiting
+from kuberq._api.results import LeaseLost, PermanentError, Requeue, StillWaiting
 from kuberq._api.targets import ALL_KEYS, Indexed, Targets
 
 __all__ = [
@@ -18,7 +18,6 @@ __all__ = [
     "LeaseLost",
     "Links",
     "Object",
-    "OwnershipError",
     "PermanentError",
     "Requeue",
     "StillWaiting",

@@ -11,6 +11,7 @@ __all__ = [
     "Forbidden",
     "Invalid",
     "NotFound",
+    "OwnershipError",
     "TooManyRequests",
     "Unauthorized",
     "UnknownKind",
@@ -90,3 +91,7 @@ class Unreachable(ApiError):
 
 class UnknownKind(ApiError):
     """The server does not serve this kind. It says nothing on whether an object exists."""
+
+
+class OwnershipError(Exception):
+    """kuberq refused a write because the object is someone else's, or cannot be owned by this one."""

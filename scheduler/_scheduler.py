@@ -13,12 +13,14 @@ from kuberq._store import inbox, layout
 from kuberq._store.fleet import Fleet
 from kuberq._store.listener import Listener
 from kuberq._store.queue import Queue
+from kuberq._store.rq_jobs import forget_dead_workers
 from kuberq._store.watches import Watches
 
 from ._resyncs import Resyncs
 
 _LONGEST_SLEEP = 0.25  # the inbox sends no wake-up call
 _CHORES_EVERY = 1.0
+_ROLL_CALL_EVERY = 10.0
 _PRESUMED_DEAD_AFTER = 5.0
 _RETIRE_WATCHES_AFTER = 300.0
 
@@ -32,7 +34,7 @@ class Scheduler(Resyncs):
         self._keys, self._fleet = Queue(services.redis), Fleet(services.redis)
         self._stopping, self._woken = threading.Event(), threading.Event()
         self._sweep_cursor = "0"
-        self._chores_due = 0.0
+        self._chores_due = self._roll_call_due = 0.0
 
     def stop(self) -> None:
         self._stopping.set()
@@ -90,7 +92,11 @@ class Scheduler(Resyncs):
         if Watches(self.connection).retire(_RETIRE_WATCHES_AFTER):
             self._chores_due = monotonic()
         self.heartbeat()
-        self.run_resyncs(self._fleet.controllers())
+        controllers = self._fleet.controllers()
+        self.run_resyncs(controllers)
+        if monotonic() >= self._roll_call_due:
+            self._roll_call_due = monotonic() + _ROLL_CALL_EVERY
+            forget_dead_workers(self.connection, [*controllers, *map(layout.background_queue, controllers)])
         self._sweep_cursor, repaired = self._keys.repair(self._sweep_cursor)
         for controller, key in repaired:
             log.warning(

@@ -6,7 +6,8 @@ other, and a source that is gone needs no finalizer: it is just no longer among 
 
 from dataclasses import dataclass
 
-from kuberq import Context, Controller, Indexed, Object, OwnershipError
+from kuberq import Context, Controller, Indexed, Object
+from kuberq.errors import OwnershipError
 
 GROUP = "replicator.example.com/group"
 COPY = {"replicator.example.com/copy": "true"}

@@ -25,7 +25,8 @@ class Context(Generic[OptionsT]):
     """One run's access to the cluster and the queue. Once its lease has ended, using either raises `LeaseLost`.
 
     Requests that fail raise the errors in `kuberq.errors`. A `Conflict` that escapes the sync is a quiet retry.
-    `Context[Options]` gives `ctx.options` its type.
+    `Context[Options]` gives `ctx.options` its type. Threads that a sync starts and waits for may use it to read
+    and write other objects.
     """
 
     __slots__ = ("_run",)
@@ -97,24 +98,36 @@ class Context(Generic[OptionsT]):
         kind: str,
         *,
         namespace: str | None = None,
+        all_namespaces: bool = False,
         labels: Selector | None = None,
         fields: Selector | None = None,
     ) -> builtins.list[Object]:
-        """List objects live, in one namespace or in all that kuberq was started for."""
-        return self._run.reads.list((api_version, kind), namespace, labels, fields)
+        """List objects live. `namespace` defaults to that of this run's object.
+
+        With `all_namespaces`, or if that object is cluster-scoped, it lists all that kuberq was started for.
+        """
+        reads = self._run.reads
+        return reads.list((api_version, kind), reads.namespace_to_list(namespace, all_namespaces), labels, fields)
 
     def get_cached(self, api_version: str, kind: str, name: str, *, namespace: str | None = None) -> Object | None:
         """Like `get`, from the kept fields of a kind that is watched with `keep`. It sees earlier syncs' writes."""
         return self._run.reads.get_cached((api_version, kind), name, namespace)
 
     def list_cached(
-        self, api_version: str, kind: str, index: Indexed | None = None, *, namespace: str | None = None
+        self,
+        api_version: str,
+        kind: str,
+        index: Indexed | None = None,
+        *,
+        namespace: str | None = None,
+        all_namespaces: bool = False,
     ) -> builtins.list[Object]:
-        """The kept objects of a kind, or those with an index value, sorted by key. It may lag behind writes.
+        """Like `list`, the kept objects of a kind, or those with an index value, sorted by key.
 
-        While the cache is being filled, this raises `StillWaiting`.
+        It may lag behind writes. While the cache is being filled, it raises `StillWaiting`.
         """
-        return self._run.reads.list_cached((api_version, kind), index, namespace)
+        reads = self._run.reads
+        return reads.list_cached((api_version, kind), index, reads.namespace_to_list(namespace, all_namespaces))
 
     # Writing
 

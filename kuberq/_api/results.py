@@ -43,10 +43,6 @@ class PermanentError(Exception):
     """
 
 
-class OwnershipError(Exception):
-    """A write was refused because the object is someone else's, or cannot be owned by this one."""
-
-
 class LeaseLost(BaseException):
     """This run may no longer act: its lease ended, its deadline passed, or its worker is shutting down.
 

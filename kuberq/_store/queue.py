@@ -47,6 +47,7 @@ class Claim(NamedTuple):
     failures: int
     tombstones: str | Literal[False]  # JSON: the kept fields of deleted objects, by uid
     kept: str | Literal[False]  # the object's JSON, "" if there is none, False if the cache cannot tell
+    trusts_caches: bool  # False after a failure or a lost lease, when nobody knows what was written
 
 
 class Write(TypedDict):

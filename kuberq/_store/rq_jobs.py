@@ -5,10 +5,13 @@ from base64 import b64encode
 from collections.abc import Iterable
 from typing import Any
 
+from redis import Redis
 from redis.client import Pipeline
+from rq import Queue
 from rq.executions import WORKER_EXECUTIONS_KEY_TEMPLATE, Execution
 from rq.job import Job
 from rq.serializers import JSONSerializer
+from rq.worker_registration import clean_worker_registry
 
 
 class JsonJob(Job):
@@ -21,6 +24,12 @@ class JsonJob(Job):
 def encode_error(traceback: str) -> str:
     """A traceback as RQ's result stream holds it."""
     return b64encode(zlib.compress(traceback.encode())).decode()
+
+
+def forget_dead_workers(redis: Redis, queues: Iterable[str]) -> None:
+    """A killed worker's own record expires, but the sets that name it do not."""
+    for name in queues:
+        clean_worker_registry(Queue(name, connection=redis, job_class=JsonJob))
 
 
 def publish_executions(pipeline: Pipeline, worker: str, executions: Iterable[str], ttl: int) -> None:

@@ -1,6 +1,6 @@
 """What Redis remembers of each watch: its lease, its resume point, its objects and their kept fields."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from redis import Redis
@@ -22,6 +22,7 @@ _is_current = Script("watch/commit", "is_current", flags="no-writes")
 _commit = Script("watch/commit", "commit")
 _remove_unlisted = Script("watch/commit", "remove_unlisted")
 _retire = Script("watch/retire", "retire", flags="allow-oom")
+_others_have = Script("watch/hold", "others_have", flags="no-writes")
 _cache_get = Script("watch/cache", "cache_get", flags="no-writes")
 _cache_page = Script("watch/cache", "cache_page", flags="no-writes")
 
@@ -81,6 +82,10 @@ class Watches:
     def retire(self, grace: float) -> bool:
         """One step of removing superseded watches. Returns whether there was anything to remove."""
         return bool(_retire(self._redis, grace))
+
+    def others_have(self, controller: str, key: str, own_watches: Iterable[str]) -> bool:
+        """Whether a live watch on the controller's objects, other than these, has this one."""
+        return bool(_others_have(self._redis, controller, key, dict.fromkeys(own_watches, True)))
 
     def keys(self, watch_id: str) -> set[str]:
         return {key.decode() for key, _ in self._redis.hscan_iter(layout.watch_key(watch_id, "objects"), count=1000)}

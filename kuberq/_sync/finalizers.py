@@ -1,5 +1,7 @@
 """Adding and removing a controller's finalizer. Each write is conditional, so no other entry is ever touched."""
 
+from contextlib import suppress
+
 from kuberq._model.declarations import FinalizerDeclaration
 from kuberq.errors import Conflict, NotFound
 
@@ -40,6 +42,12 @@ def remove(run: Run, finalizer: FinalizerDeclaration) -> None:
         if data is None or data["metadata"]["uid"] != subject.uid:
             return
         run.subject = Subject(data)
+
+
+def release(run: Run, finalizer: FinalizerDeclaration) -> None:
+    """Without a clean-up. A conflict is not tried again in place, since the change may have made one due."""
+    with suppress(NotFound):
+        _replace(run, [name for name in run.subject.finalizers if name != finalizer.name])
 
 
 def _others(run: Run, finalizer: FinalizerDeclaration) -> list[str]:

@@ -9,6 +9,7 @@ from kuberq._api.results import PermanentError, Requeue, StillWaiting
 from kuberq._json import Json
 from kuberq._keys import split_key
 from kuberq._model.declarations import FinalizerDeclaration, Function
+from kuberq._store.watches import Watches
 from kuberq.errors import Conflict, NotFound, UnknownKind
 
 from . import finalizers
@@ -40,12 +41,24 @@ def reconcile(run: Run, buried: list[str]) -> Ending:
     run.subject = Subject(live)
     if is_selected(source, live):
         return _sync_or_finalize(run, _visible(run, live))
-    if finalizer is None or not finalizers.is_held(run, finalizer):
+    _leave_to_other_workers(run)
+    # One that we would take over is still its owner's, on an object that is not ours.
+    if finalizer is None or finalizer.name not in run.subject.finalizers:
         return "gone"
     if Object(live).deleting:
         return _finalize(run, finalizer, _visible(run, live)) or "gone"
-    finalizers.remove(run, finalizer)
+    finalizers.release(run, finalizer)
     return "gone"
+
+
+def _leave_to_other_workers(run: Run) -> None:
+    """A key outside this worker's scope may be inside another's, as in a rollout that adds a namespace."""
+    with run.using_redis():
+        own = run.host.plan.primary.watch_ids.values()
+        is_wanted = Watches(run.host.redis).others_have(run.claim.controller, run.claim.key, own)
+    if is_wanted:
+        run.log.warning("left to other workers, since a watcher has other namespaces or selectors than this worker")
+        raise StillWaiting("the last worker to take it has other namespaces or selectors than its watcher", after=1)
 
 
 def _read_live(run: Run) -> Json | None:
@@ -60,6 +73,7 @@ def _read_live(run: Run) -> Json | None:
         run.log.warning("this key names nothing: that of a %s is %s", resource.kind, form)
         return None
     if source.watch_for(namespace) is None and run.host.plan.declared.finalizer is None:
+        _leave_to_other_workers(run)
         return None
     return run.reads.live(source.kind, namespace, name)
 

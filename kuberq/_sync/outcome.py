@@ -44,8 +44,6 @@ def execute(run: Run) -> Result | None:
             announce_parking(run, result, error)
     if buried:
         result["buried"] = buried
-    if run.has_used("ledger"):
-        result["writes"], result["wrote"] = run.ledger.entries(), bool(run.ledger.summary)
     if run.has_used("api_client"):
         run.api_client.close()
     _log(run, result)
@@ -53,7 +51,11 @@ def execute(run: Run) -> Result | None:
 
 
 def result_of(run: Run, outcome: Outcome) -> Result:
-    return {"controller": run.claim.controller, "execution": run.claim.execution, "outcome": outcome}
+    """However a run ends, the queue must hear what it wrote."""
+    result: Result = {"controller": run.claim.controller, "execution": run.claim.execution, "outcome": outcome}
+    if run.has_used("ledger"):
+        result["writes"], result["wrote"] = run.ledger.entries(), bool(run.ledger.summary)
+    return result
 
 
 def failure(run: Run, error: BaseException, traceback: str | None = None) -> Result:

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from kuberq._api.object import Object
-from kuberq._api.results import OwnershipError
 from kuberq._json import Json
+from kuberq.errors import OwnershipError
 
 if TYPE_CHECKING:
     from .run import Run

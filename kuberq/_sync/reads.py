@@ -39,6 +39,13 @@ def is_selected(source: Source, data: Json) -> bool:
     )
 
 
+def _checked(name: object) -> str:
+    """With None for a name, a path would be that of the whole collection."""
+    if not isinstance(name, str):
+        raise TypeError(f"an object's name must be a string, not {name!r}")
+    return name
+
+
 class Reads:
     def __init__(self, run: "Run") -> None:
         self._run = run
@@ -47,8 +54,13 @@ class Reads:
         """Where an object is, given what the caller said."""
         return (namespace or self._run.subject.namespace) if resource.namespaced else None
 
+    def namespace_to_list(self, namespace: str | None, all_namespaces: bool) -> str | None:
+        if namespace and all_namespaces:
+            raise ValueError("pass either namespace or all_namespaces")
+        return None if all_namespaces else namespace or self._run.subject.namespace
+
     def live(self, kind: Kind, namespace: str | None, name: str) -> Json | None:
-        path = self._run.resource(kind).path(namespace, name)
+        path = self._run.resource(kind).path(namespace, _checked(name))
         try:
             return self._run.request("GET", kind, path)
         except NotFound:
@@ -82,11 +94,10 @@ class Reads:
         namespace = self.namespace_for(run.resource(kind), namespace)
         if (watch := source.watch_for(namespace)) is None:
             return None
-        key = make_key(namespace, name)
+        key = make_key(namespace, _checked(name))
         with run.using_redis():
             kept = Watches(run.host.redis).kept(watch, key)
-        # A run that lost its lease never said what it wrote.
-        if kept is not False and run.claim.reason != "recovered" and not run.ledger.has_touched(watch, key):
+        if kept is not False and run.claim.trusts_caches and not run.ledger.has_touched(watch, key):
             return Object(typed(_json.loads(kept), kind)) if kept else None
         data = self.live(kind, namespace, name)
         if data is None or source.keep is None or not is_selected(source, data):

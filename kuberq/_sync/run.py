@@ -78,7 +78,9 @@ class Run:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.host.plan)
+        # From Python 3.12 on, two of a sync's threads can get here at once, and both must get the same one.
+        ledger: Ledger = self.__dict__.setdefault("ledger", Ledger(self.host.plan))
+        return ledger
 
     @cached_property
     def api_client(self) -> Any:

@@ -1,5 +1,6 @@
 """A run's writes: their preconditions, their owners, and what the queue must hear of them."""
 
+from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -145,7 +146,14 @@ class Writes:
             metadata["namespace"] = target.namespace
         if owned:
             metadata = with_owner(self._run, metadata, str(target), target.namespace)
-        return {**manifest, "metadata": metadata}
+        body = {**manifest, "metadata": metadata}
+        # The server records stringData as applied, and so would never remove from data a key that is dropped.
+        if target.kind == ("v1", "Secret") and (texts := body.pop("stringData", None)):
+            if not all(isinstance(text, str) for text in texts.values()):
+                raise TypeError(f"the stringData of {target} must hold only strings")
+            encoded = {key: b64encode(text.encode()).decode() for key, text in texts.items()}
+            body["data"] = {**(body.get("data") or {}), **encoded}
+        return body
 
     def _is_subject(self, target: _Target) -> bool:
         subject = self._run.subject

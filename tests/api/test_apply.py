@@ -2,8 +2,8 @@
 
 import pytest
 
-from kuberq import Controller, OwnershipError
-from kuberq.errors import Conflict, FieldConflict
+from kuberq import Controller
+from kuberq.errors import Conflict, FieldConflict, OwnershipError
 from tests.api.helpers import CONFIG_MAP, SECRET, WIDGET, ZONE, config_map, manifest, reread, widget
 
 
@@ -157,3 +157,9 @@ def test_a_stale_version_is_a_quiet_retry_and_a_field_conflict_is_reported(sandb
     sandbox.settle()
     assert sandbox.state(obj.key).error.startswith("FieldConflict")
     assert "FieldConflict" in caplog.text
+
+
+def test_a_key_dropped_from_a_secrets_string_data_is_removed(probe):
+    probe(lambda obj, ctx: ctx.apply(manifest(SECRET, "keys", stringData={"kept": "é", "revoked": "x"})))
+    secret = probe(lambda obj, ctx: ctx.apply(manifest(SECRET, "keys", stringData={"kept": "é"})))
+    assert secret["data"] == {"kept": "w6k="}

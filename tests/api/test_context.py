@@ -242,3 +242,20 @@ def test_the_start_up_hook_gives_the_state_and_tears_it_down(sandbox, run):
     sandbox.stop()
 
     assert steps == ["opened", "pool", "pool", "closed"]
+
+
+def test_a_list_stays_in_the_objects_namespace_unless_told_otherwise(sandbox, probe):
+    sandbox.run(probe.controller)  # for all namespaces
+    marked = {"labels": {"test": sandbox.namespace}}
+    theirs = sandbox.create(config_map("theirs", marked | {"namespace": "default"}))
+    ours = sandbox.create(config_map("ours", marked))
+
+    def listed(**where):
+        return probe(lambda obj, ctx: ctx.list(*CONFIG_MAP, labels=marked["labels"], **where))
+
+    assert (listed(), listed(namespace="default"), listed(all_namespaces=True)) == ([ours], [theirs], [theirs, ours])
+
+
+def test_a_missing_name_is_an_error_and_not_a_list(probe):
+    with pytest.raises(TypeError, match="must be a string"):
+        probe(lambda obj, ctx: ctx.get(*CONFIG_MAP, obj.spec.get("absent")))

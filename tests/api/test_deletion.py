@@ -2,9 +2,9 @@
 
 import pytest
 
-from kuberq import OwnershipError, Requeue
-from kuberq.errors import NotFound
-from tests.api.helpers import WIDGET, config_map, recording, reread, widget
+from kuberq import Requeue
+from kuberq.errors import NotFound, OwnershipError
+from tests.api.helpers import CONFIG_MAP, SECRET, WIDGET, config_map, manifest, recording, reread, widget
 
 OURS, THEIRS, KOPFS = "example.com/cleanup", "example.org/theirs", "kopf.zalando.org/KopfFinalizerMarker"
 
@@ -227,3 +227,32 @@ def test_the_gone_hook_cannot_write_to_what_is_gone_nor_give_it_children(sandbox
     sandbox.settle()
 
     assert checked == [False]
+
+
+def test_a_finalizer_to_take_over_stays_on_an_object_that_is_not_selected(sandbox):
+    older, cleaned = "kopf.zalando.org/KopfFinalizerMarker", []
+    controller, _ = recording(CONFIG_MAP, labels="migrated")
+    controller.owns(*SECRET)
+    controller.finalizer("example.com/ours", takes_over=older)(lambda obj, ctx: cleaned.append(obj.name))
+    for name in ("alive", "dying"):
+        owner = sandbox.create(config_map(name, {"finalizers": [older]}))
+        reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": name, "uid": owner.uid, "controller": True}
+        sandbox.create(manifest(SECRET, name, {"ownerReferences": [reference]}))
+    sandbox.delete(owner)
+    sandbox.run(controller)
+    sandbox.settle()
+    assert sandbox.runs() >= 2
+    assert ([obj.metadata["finalizers"] for obj in sandbox.list(*CONFIG_MAP)], cleaned) == ([[older], [older]], [])
+
+
+def test_an_object_that_leaves_a_selector_and_is_deleted_at_once_gets_its_clean_up(sandbox, proxy):
+    cleaned = []
+    controller, _ = recording(CONFIG_MAP, labels="on")
+    controller.finalizer("example.com/ours")(lambda obj, ctx: cleaned.append(obj.name))
+    obj = sandbox.create(config_map("a", {"labels": {"on": ""}}))
+    sandbox.run(controller, kubeconfig=proxy.kubeconfig)
+    sandbox.settle()
+    proxy.before("PATCH", lambda _: sandbox.delete(obj))
+    sandbox.patch(obj, {"metadata": {"labels": None}})
+    sandbox.settle()
+    assert (reread(sandbox, obj), cleaned) == (None, ["a"])

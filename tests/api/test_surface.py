@@ -10,9 +10,9 @@ from kuberq import errors
 
 ROOT = Path(__file__).parents[2]
 PUBLIC = {
-    kuberq: "ALL_KEYS Context Controller Indexed LeaseLost Links Object OwnershipError PermanentError Requeue "
-    "StillWaiting Targets",
-    errors: "AlreadyExists ApiError Conflict Expired FieldConflict Forbidden Invalid NotFound TooManyRequests "
+    kuberq: "ALL_KEYS Context Controller Indexed LeaseLost Links Object PermanentError Requeue StillWaiting Targets",
+    errors: "AlreadyExists ApiError Conflict Expired FieldConflict Forbidden Invalid NotFound "
+    "OwnershipError TooManyRequests "
     "Unauthorized UnknownKind Unreachable",
     kuberq.Controller: "finalizer follows index name on_gone on_startup owns sensitive sync tune uses watches",
     kuberq.Context: "api_client apply attempt check_lease create delete dry_run enqueue event get get_cached key "

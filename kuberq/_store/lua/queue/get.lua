@@ -70,8 +70,10 @@ local function lease_next(want, worker, token)
       redis.call('ZADD', started_key(controller), '+inf', execution)
       redis.call('ZADD', controller_key(controller, 'leases'), want.deadline, execution)
       -- After a failure or a lost lease nobody knows what was written, so the cache is not trusted.
-      local kept = not job[6] and not job[7] and kept_for_sync(want.own_caches, key)
-      return { controller, key, execution, reason, NOW - (tonumber(job[5]) or NOW), tonumber(job[6]) or 0, job[8], kept }
+      local trusts_caches = not job[6] and not job[7]
+      local kept = trusts_caches and kept_for_sync(want.own_caches, key)
+      local waited, failures = NOW - (tonumber(job[5]) or NOW), tonumber(job[6]) or 0
+      return { controller, key, execution, reason, waited, failures, job[8], kept, trusts_caches }
     end
     enter_scheduled(controller, id, hold, reason)
     skip(job[2])

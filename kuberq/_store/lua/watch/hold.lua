@@ -29,3 +29,13 @@ local function let_go(watches)
     end
   end
 end
+
+local function others_have(controller, key, own_watches)
+  for _, watch in ipairs(redis.call('SMEMBERS', controller_key(controller, 'watches'))) do
+    local is_held = (tonumber(redis.call('HGET', watch_key(watch, 'state'), 'deadline')) or 0) > NOW
+    if is_held and not own_watches[watch] and redis.call('HEXISTS', watch_key(watch, 'objects'), key) == 1 then
+      return true
+    end
+  end
+  return false
+end
