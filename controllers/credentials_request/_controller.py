@@ -1,5 +1,8 @@
 """What wakes a request, and what its sync and its finalizer do."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from kuberq import ALL_KEYS, Context, Controller, Indexed, Object, PermanentError, Requeue, StillWaiting, Targets
 from kuberq.errors import AlreadyExists, ApiError, Conflict
 
@@ -14,7 +17,7 @@ from ._environment import (
     Options,
     read_environment,
 )
-from ._request import CannotProvision, InsufficientCredentials, is_for, is_name, provider_kind, target_of
+from ._request import CannotProvision, InsufficientCredentials, WriteFailed, is_for, is_name, provider_kind, target_of
 from ._status import Status
 
 REQUEST = ("cloudcredential.openshift.io/v1", "CredentialsRequest")
@@ -39,6 +42,12 @@ def _target_and_its_namespace(request: Object) -> list[str]:
 @credentials_request.watches("v1", "Namespace", changes=(), metadata_only=True)
 def _requests_aimed_at(obj: Object) -> Indexed:
     return Indexed("target", obj.key)
+
+
+@credentials_request.watches(*REQUEST, namespace=lambda options: options.namespace, changes="spec.secretRef")
+def _rivals_of(request: Object) -> Targets:
+    target = target_of(request)
+    return Indexed("target", "/".join(target)) if target else None
 
 
 def _mode_is_unset(options: Options) -> bool:
@@ -86,19 +95,13 @@ def _sync(request: Object, ctx: Context[Options]) -> Requeue | None:
         return None
     try:
         return _provision(request, ctx, environment, status)
-    except Conflict:
-        raise
-    except AlreadyExists:
-        raise StillWaiting("someone else has just made the Secret", after=0) from None
-    except (CannotProvision, ApiError) as error:
-        # The message must be the same each time, or a request that keeps failing would keep being written.
-        message = f"an API request failed: {error.reason}" if isinstance(error, ApiError) else str(error)
+    except CannotProvision as error:
         insufficient = isinstance(error, InsufficientCredentials)
-        status.report(_status.INSUFFICIENT if insufficient else _status.PROVISION_FAILURE, message)
+        status.report(_status.INSUFFICIENT if insufficient else _status.PROVISION_FAILURE, str(error))
         status.update({"provisioned": False, _INFRASTRUCTURE_VERSION: environment.infrastructure_version})
-        if isinstance(error, ApiError):
+        if isinstance(error, WriteFailed):
             raise
-        raise PermanentError(message) from None
+        raise PermanentError(str(error)) from None
 
 
 def _provision(request: Object, ctx: Context[Options], environment: Environment, status: Status) -> Requeue | None:
@@ -117,6 +120,8 @@ def _provision(request: Object, ctx: Context[Options], environment: Environment,
         data = _credentials.short_lived(request, environment)
     else:
         root = ctx.get("v1", "Secret", ROOT_SECRETS[environment.platform], namespace=ROOT_NAMESPACE)
+        if root is None and environment.mode != "mint" and status.is_current({}) and _read(ctx, target):
+            return None  # only a write needs the root Secret, and its return wakes us
         data = _credentials.passthrough(root, environment)
         versions[_ROOT_VERSION] = root.resource_version if root else None
         if environment.platform == "aws":
@@ -140,21 +145,40 @@ def _write_target(
 ) -> bool:
     """Returns whether anything had to be written. It reads live, since someone else's Secret has no label to watch."""
     namespace, name = target
-    secret = ctx.get("v1", "Secret", name, namespace=namespace)
-    if secret is None:
+    if (secret := _read(ctx, target)) is None:
         if data is None:
             return False
         manifest = _target.changes(None, data, annotations)
         manifest["metadata"] |= {"namespace": namespace, "name": name}
-        ctx.create({"apiVersion": "v1", "kind": "Secret", "type": "Opaque", **manifest}, owned=False)
+        with _writing():
+            ctx.create({"apiVersion": "v1", "kind": "Secret", "type": "Opaque", **manifest}, owned=False)
         return True
     if rival := _rival_for(secret, ctx):
         if data is None:
             return False
         raise CannotProvision(f"the Secret {secret.key} belongs to the request {rival}")
     if patch := _target.changes(secret, data, annotations):
-        ctx.patch(secret, patch)
+        with _writing():
+            ctx.patch(secret, patch)
     return bool(patch)
+
+
+def _read(ctx: Context[Options], target: tuple[str, str]) -> Object | None:
+    return ctx.get("v1", "Secret", target[1], namespace=target[0])
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    """A failed write shows in the status. A failed read says nothing of the credentials, and is only retried."""
+    try:
+        yield
+    except Conflict:
+        raise
+    except AlreadyExists:
+        raise StillWaiting("someone else has just made the Secret", after=0) from None
+    except ApiError as error:
+        # The message must be the same each time, or a request that keeps failing would keep being written.
+        raise WriteFailed(f"the Secret could not be written: {error.reason}") from error
 
 
 def _rival_for(secret: Object, ctx: Context[Options]) -> str | None:
@@ -180,7 +204,7 @@ def _deprovision(request: Object, ctx: Context[Options]) -> None:
         raise StillWaiting("in manual mode the finalizer is the administrator's to remove", after="1h")
     target = target_of(request)
     try:
-        secret = ctx.get("v1", "Secret", target[1], namespace=target[0]) if target else None
+        secret = _read(ctx, target) if target else None
         if secret is None or secret.annotations.get(_target.MARK) != request.key:
             return
         ours = _target.keys_we_wrote(secret)

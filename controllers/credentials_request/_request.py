@@ -12,7 +12,11 @@ _NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 
 
 class CannotProvision(Exception):
-    """Nothing will come of the request until it, or something else that we watch, changes."""
+    """Its message goes into the request's status."""
+
+
+class WriteFailed(CannotProvision):
+    """The only kind that may pass by itself. The others last until something that we watch changes."""
 
 
 class InsufficientCredentials(CannotProvision):

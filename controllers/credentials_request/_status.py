@@ -46,18 +46,19 @@ class Status:
         self.report(IGNORED, message)
         self.clear(*FAILURES, message=message, reason=_REASONS[IGNORED][0])
 
-    def fresh_until(self, period: timedelta, versions: dict[str, str | None]) -> datetime | None:
-        """When the last sync stops counting as recent. None if it failed, or if its inputs have changed since."""
+    def is_current(self, versions: dict[str, str | None]) -> bool:
+        """Whether the last sync succeeded, on this spec and these versions of its other inputs."""
         status = self._request.status
-        is_current = (
-            status.get("provisioned")
+        return (
+            bool(status.get("provisioned"))
             and status.get("lastSyncGeneration") == self._request.generation
             and all(version in (None, status.get(field)) for field, version in versions.items())
             and not any(each["type"] in FAILURES and each["status"] == "True" for each in self._conditions)
         )
-        if not is_current or not status.get("lastSyncTimestamp"):
-            return None
-        return datetime.fromisoformat(status["lastSyncTimestamp"]) + period
+
+    def fresh_until(self, period: timedelta, versions: dict[str, str | None]) -> datetime | None:
+        synced_at = self._request.status.get("lastSyncTimestamp")
+        return datetime.fromisoformat(synced_at) + period if synced_at and self.is_current(versions) else None
 
     def _set(self, type: str, status: str, reason: str, message: str) -> None:
         """A condition is added only when True, and one that stays False is never touched."""

@@ -16,10 +16,9 @@ _FIELD_MANAGER = "kuberq/credentials-request"
 def changes(secret: Object | None, data: Data | None, annotations: dict[str, str]) -> dict[str, Any]:
     """A merge patch, empty if all is well. Others' keys, labels and annotations stay."""
     secret = secret or Object({})
-    wanted: dict[str, str | None] = {}
-    if data is not None:
-        # What we wrote in another mode, such as the root's keys, must not linger.
-        wanted = dict.fromkeys(keys_we_wrote(secret)) | {key: b64encode(value).decode() for key, value in data.items()}
+    # What we wrote in another mode, such as the root's keys, must not linger.
+    wanted: dict[str, str | None] = dict.fromkeys(keys_we_wrote(secret))
+    wanted |= {key: b64encode(value).decode() for key, value in (data or {}).items()}
     metadata = {
         "labels": _differing({MARK: "true"}, secret.labels),
         "annotations": _differing(annotations, secret.annotations),

@@ -1,6 +1,6 @@
 """An account's sync: complete its token Secrets and, with `auto-generate`, see that it lists one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,7 @@ from ._secrets import (
     belongs,
     completion,
     is_listed,
+    is_name,
     missing_data,
     new_token,
     references,
@@ -43,12 +44,17 @@ service_account_tokens = Controller(
     "service-account-tokens", "v1", "ServiceAccount", keep=["secrets"], options=Options, status=False
 )
 service_account_tokens.uses("v1", "Secret", "patch")
-service_account_tokens.uses("v1", "Secret", "get", "list", "create", when=lambda options: options.auto_generate)
+service_account_tokens.uses(
+    "v1", "Secret", "get", "list", "create", "delete", when=lambda options: options.auto_generate
+)
 service_account_tokens.uses("v1", "ServiceAccount", "patch", when=lambda options: options.auto_generate)
 
 
 @service_account_tokens.watches(
-    "v1", "Secret", fields={"type": TOKEN_TYPE}, keep=[*OWNER_FIELDS, "data.namespace", "data[ca.crt]"]
+    "v1",
+    "Secret",
+    fields={"type": TOKEN_TYPE},
+    keep=[*OWNER_FIELDS, f"metadata.labels[{GENERATED_FOR}]", "data.namespace", "data[ca.crt]"],
 )
 @service_account_tokens.index("account", "v1", "Secret")
 def _account(secret: Object) -> str | None:
@@ -77,6 +83,8 @@ def _sync(account: Object, ctx: Context[Options]) -> None:
     failures = _complete_all(due, lambda secret: _complete(secret, account, ctx, needs_token=secret.name in empty))
     if ctx.options.auto_generate and not any(is_listed(secret, account) for secret in tokens.values()):
         _generate(account, ctx)
+    elif ctx.options.auto_generate:
+        _delete_surplus(account, tokens.values(), ctx)
     if failures:
         raise failures[0]
 
@@ -125,8 +133,32 @@ def _generate(cached: Object, ctx: Context[Options]) -> None:
         if any(cause.get("reason") == "NamespaceTerminating" for cause in error.causes):
             return
         raise
-    if not is_listed(token, account):
-        ctx.patch(account, {"secrets": [*references(account), {"name": token.name}]})
+    try:
+        if not is_listed(token, account):
+            ctx.patch(account, {"secrets": [*references(account), {"name": token.name}]})
+    except Conflict:
+        if not generated and _lists_another_token(account.name, token, ctx):
+            ctx.delete(token)
+        raise
+
+
+def _lists_another_token(name: str, ours: Object, ctx: Context[Options]) -> bool:
+    account = ctx.get("v1", "ServiceAccount", name)
+    if account is None or is_listed(ours, account):
+        return False
+    listed = (ctx.get("v1", "Secret", each["name"]) for each in references(account) if is_name(each.get("name", "")))
+    return any(secret and _is_token_of(secret, account) for secret in listed)
+
+
+def _delete_surplus(cached: Object, tokens: Iterable[Object], ctx: Context[Options]) -> None:
+    """A create that was given up for lost can still land, after another token has been generated and listed."""
+    generated = [secret for secret in tokens if secret.labels.get(GENERATED_FOR) == cached.uid]
+    if len(generated) < 2 or (account := ctx.get("v1", "ServiceAccount", cached.name)) is None:
+        return
+    if any(is_listed(secret, account) and ctx.get("v1", "Secret", secret.name) for secret in generated):
+        for secret in generated:
+            if not is_listed(secret, account):
+                ctx.delete(secret)
 
 
 def _create_token(account: Object, ctx: Context[Options]) -> Object:

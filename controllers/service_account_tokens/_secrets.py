@@ -18,10 +18,14 @@ GENERATED_FOR = "kuberq.io/generated-for"  # a label, whose value is the account
 _NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 
 
+def is_name(text: str) -> bool:
+    return re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,252}", text) is not None
+
+
 def account_name(secret: Object) -> str | None:
     """None if no account could have that name. The API server checks only that the annotation is there."""
     name = secret.annotations.get(ACCOUNT_NAME, "")
-    return name if re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,252}", name) else None
+    return name if is_name(name) else None
 
 
 def account_key(secret: Object) -> str | None:

@@ -21,9 +21,14 @@ class Requests:
         named = {f"credentials-request.{name}": value for name, value in options.items()}
         self.sandbox.run("credentials-request", options=named, kubeconfig=kubeconfig)
 
-    def create(self, provider=AWS, *, name="registry", secret="creds", target_namespace=None, namespace=None, **spec):
+    def create(self, *arguments, **keywords):
+        request = self.submit(*arguments, **keywords)
+        self.sandbox.settle(allow_failures=True)
+        return request
+
+    def submit(self, provider=AWS, *, name="registry", secret="creds", target_namespace=None, namespace=None, **spec):
         reference = {"namespace": target_namespace or self.sandbox.namespace, "name": secret}
-        request = self.sandbox.create(
+        return self.sandbox.create(
             {
                 "apiVersion": REQUEST[0],
                 "kind": REQUEST[1],
@@ -31,8 +36,6 @@ class Requests:
                 "spec": {"secretRef": reference, "providerSpec": provider, **spec},
             }
         )
-        self.sandbox.settle(allow_failures=True)
-        return request
 
     def get(self, name="registry"):
         return self.sandbox.get(*REQUEST, name)

@@ -3,8 +3,9 @@ import json
 import pytest
 import redis
 
-from tests.controllers.credentials import ARN, AWS, FINALIZER, MARK, Requests
+from tests.controllers.credentials import ARN, AWS, FINALIZER, MARK, REQUEST, Requests
 from tests.support.rbac import grant
+from tests.support.wait import wait_for
 
 AUDIENCE = "//iam.googleapis.com/projects/42/locations/global/workloadIdentityPools/pool/providers/oidc"
 GCP = {"kind": "GCPProviderSpec", "serviceAccountEmail": "registry@project.iam.example", "audience": AUDIENCE}
@@ -214,11 +215,12 @@ def test_a_second_request_for_one_secret_neither_fights_for_it_nor_deletes_it(re
     assert requests.secret() == secret
 
 
-def test_a_secret_passes_to_the_second_request_once_the_first_is_gone(requests, sandbox):
+@pytest.mark.parametrize("moves", [False, True])
+def test_a_secret_passes_to_the_second_request_once_the_first_is_gone_or_aims_elsewhere(requests, sandbox, moves):
     requests.run()
     first = requests.create()
     requests.create(AWS | {"stsIAMRoleARN": "another"}, name="second")
-    sandbox.delete(first)
+    sandbox.patch(first, {"spec": {"secretRef": {"name": "elsewhere"}}}) if moves else sandbox.delete(first)
     sandbox.settle()
     assert "role_arn = another" in requests.data()["credentials"]
 
@@ -378,3 +380,57 @@ def test_it_needs_no_right_beyond_its_printed_roles(requests, sandbox):
         sandbox.settle()
     assert (requests.get(), requests.secret(namespace="default")) == (None, None)
     assert granted.refused() == []
+
+
+def test_the_root_keys_go_from_a_target_that_no_longer_needs_any(requests, sandbox):
+    aws_root(requests)
+    requests.run(mode="passthrough")
+    requests.create({"kind": "AWSProviderSpec"})
+    assert "aws_secret_access_key" in requests.data()
+    requests.run(mode="short-lived")
+    sandbox.settle()
+    assert requests.data() == {}
+
+
+def test_a_request_stays_provisioned_without_the_root_secret_until_a_write_is_needed(requests, sandbox):
+    root = aws_root(requests)
+    requests.run(mode="passthrough")
+    requests.create()
+    sandbox.delete(root)
+    sandbox.advance("2h")
+    assert (requests.get().status["provisioned"], requests.writes()) == (True, 2)
+    sandbox.delete(requests.secret())
+    sandbox.settle()
+    assert requests.conditions()[FAILURE]["status"] == "True"
+
+
+def test_a_failed_read_is_retried_and_changes_no_status(requests, sandbox, proxy):
+    requests.run(kubeconfig=proxy.kubeconfig)
+    request = requests.create()
+    proxy.respond(f"GET /api/v1/namespaces/{sandbox.namespace}/secrets/creds", 500)
+    sandbox.patch(request, {"metadata": {"labels": {"wake": "up"}}})
+    sandbox.settle(allow_failures=True)
+    sandbox.advance("1m", allow_failures=True)
+    assert len(proxy.seen(f"GET /api/v1/namespaces/{sandbox.namespace}/secrets/creds")) >= 3
+    assert (sandbox.state(request.key).failures, requests.conditions()) == (0, {})
+
+
+def test_several_workers_write_each_request_twice_and_give_each_secret_to_one(requests, sandbox, spawn):
+    options = {"namespace": sandbox.namespace, "platform": "aws", "mode": "short-lived"}
+    arguments = [f"--set=credentials-request.{name}={value}" for name, value in options.items()]
+    arguments += ["-c", "credentials-request", "--kubeconfig", sandbox.kubeconfig, "--redis-url", sandbox.redis_url]
+    for process in [spawn(role, *arguments) for role in ("run", "worker", "worker")]:
+        process.wait_for_output("started as")
+    for number in range(40):
+        requests.submit(AWS | {"stsIAMRoleARN": f"role-{number}"}, name=f"r{number}", secret=f"s{number // 2}")
+
+    def provisioned():
+        listed = sandbox.list(*REQUEST)
+        return all(each.status for each in listed) and [each for each in listed if each.status["provisioned"]]
+
+    winners = wait_for(provisioned, timeout=90)
+    assert sorted(each.spec["secretRef"]["name"] for each in winners) == sorted(f"s{number}" for number in range(20))
+    for winner in winners:
+        role = winner.spec["providerSpec"]["stsIAMRoleARN"]
+        assert f"role_arn = {role}\n" in requests.data(winner.spec["secretRef"]["name"])["credentials"]
+    assert {requests.writes(f"r{number}") for number in (0, 1, 38, 39)} == {2}

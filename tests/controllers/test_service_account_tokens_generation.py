@@ -154,3 +154,31 @@ def test_500_accounts_get_one_token_each_from_workers_that_are_killed_on_the_way
 def _is_drained(redis):
     counts = count_keys(redis, NAME)
     return not (counts.queued or counts.running or counts.scheduled)
+
+
+def test_a_token_is_deleted_again_if_the_account_lists_its_own_before_ours_is_listed(tokens, sandbox):
+    account = tokens.account()
+    tokens.secret("own", data={"token": "x"})
+    with ApiProxy(tokens.cluster) as proxy:
+        create = f"POST /api/v1/namespaces/{sandbox.namespace}/secrets"
+        proxy.before(create, lambda _: sandbox.patch(account, {"secrets": [{"name": "own"}]}))
+        tokens.run(auto_generate=True, kubeconfig=proxy.kubeconfig)
+        sandbox.stop()
+        assert proxy.seen(create)
+    assert [secret.name for secret in tokens.all()] == tokens.listed() == ["own"]
+
+
+def test_a_create_that_lands_after_it_was_given_up_leaves_no_second_token(tokens, sandbox):
+    account = tokens.account()
+    with ApiProxy(tokens.cluster) as proxy:
+        create = f"POST /api/v1/namespaces/{sandbox.namespace}/secrets"
+        proxy.respond(create, 504)
+        tokens.start(auto_generate=True, kubeconfig=proxy.kubeconfig, backoff_base="10m")
+        sandbox.settle(allow_failures=True)
+        sandbox.patch(account, {"metadata": {"annotations": {"so": "the next name differs"}}})
+        sandbox.settle()
+        listed = tokens.listed()
+        sandbox.create(json.loads(proxy.seen(create)[0].body))
+        sandbox.settle()
+        sandbox.stop()
+    assert [secret.name for secret in tokens.all()] == tokens.listed() == listed

@@ -104,17 +104,17 @@ def test_a_deleted_token_costs_one_request_and_a_waiting_one_none_also_across_re
 
 
 def test_after_flushall_each_token_gets_its_timer_back(deployment):
-    late = deployment.create("late", 3600)
+    expiries = {f"late-{number}": deployment.create(f"late-{number}", 600 * (number + 1)) for number in range(3)}
     deployment.start()
-    deployment.await_only("late")
-    expiries = {f"soon-{number}": deployment.create(f"soon-{number}", 4 + number / 2) for number in range(3)}
-    wait_for(lambda: deployment.due("soon-2") or datetime.now(UTC) > expiries["soon-2"])
+    deployment.await_only(*expiries)
+    soon = deployment.create("soon", 4)
 
     deployment.redis.flushall()
-    deployment.await_only("late")
-    assert deployment.due("late") == pytest.approx(late.timestamp(), abs=10)
-    for delete in (each for each in deployment.requests(deletes=3) if each["verb"] == "delete"):
-        assert datetime.fromisoformat(delete["requestReceivedTimestamp"]) >= expiries[delete["objectRef"]["name"]]
+    deployment.await_only(*expiries)
+    for name, expiry in expiries.items():
+        assert 0 <= deployment.due(name) - expiry.timestamp() < 1
+    (delete,) = (each for each in deployment.requests(deletes=1) if each["verb"] == "delete")
+    assert datetime.fromisoformat(delete["requestReceivedTimestamp"]) >= soon
     assert all(process.running for process in deployment.processes)
 
 
