@@ -42,8 +42,9 @@ def main() -> int:
 
 def _holds(folder: Path, seeds: Sequence[int], faults: int) -> bool:
     histories, violations = [], []
-    for seed in seeds:
+    for seed in seeds:  # first, so that all run the same code
         copy_package(folder / str(seed))
+    for seed in seeds:
         plan = rounds.plan(seed, math.ceil(faults / rounds.FAULTS_PER_ROUND))
         histories.append(_play(folder / str(seed), seed, plan, _PATIENCE))
         violations += _shown(checker.check(histories[-1]) or checker.check_complete(histories[-1]))

@@ -96,14 +96,14 @@ def _check_overlaps(history: History) -> Iterator[Violation]:
 def _unsynced(history: History, key: str, obj: Entry, now: float) -> str | None:
     if obj["deleting"]:
         return "still has its finalizer"
-    # What the deposed master hands out may be older than what the new one has, and is forgotten with it.
-    failovers = history.spans("failover")
+    # A run that Redis has forgotten by the time that it starts may come after its successor, with an older state.
+    losses = history.spans("failover") + history.spans("wipe")
     runs = [
         run
         for run in history.runs.get(key, ())
         if run.completed
         and run.end <= now
-        and (run.value == obj["value"] or not any(span.start < run.leased < span.end for span in failovers))
+        and (run.value == obj["value"] or not any(span.start < run.start and run.leased < span.end for span in losses))
     ]
     if not runs or runs[-1].value != obj["value"]:
         return f"is at {obj['value']}, but its last sync saw {runs[-1].value if runs else 'nothing'}"

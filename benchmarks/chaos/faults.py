@@ -1,5 +1,6 @@
 """The faults. Each breaks something, waits, and takes the cause away again; recovering is left to kuberq."""
 
+import math
 import os
 import signal
 from collections.abc import Callable, Iterator
@@ -22,9 +23,11 @@ def _a_while(random: Random) -> float:
 
 @contextmanager
 def _one_of(stage: Stage, random: Random, role: str | None = None, link: str | None = None) -> Iterator[Member]:
-    member = random.choice(
-        [each for each in stage.members if role in (None, each.role) and link in (None, *each.links)]
-    )
+    members = [each for each in stage.members if role in (None, each.role) and link in (None, *each.links)]
+    if role == "worker":  # the more syncs it has running, the likelier
+        running = [run.pid for runs in stage.history().runs.values() for run in runs if run.end == math.inf]
+        members += [each for each in members for _ in range(5 * running.count(each.process.pid))]
+    member = random.choice(members)
     with stage.locks[member.name]:
         yield member
 
@@ -147,10 +150,10 @@ def compact_etcd(stage: Stage, random: Random) -> None:
             watcher.links["API"].resume()
 
 
-# After these kuberq lists or replays, which would also make up for an event that it had lost earlier.
-HEALING: dict[str, Fault] = {
-    "wipe Redis": wipe_redis,
-    "restart Redis, empty": restart_redis,
+# After these every object is synced again, which would make up for any event lost earlier.
+WIPES: dict[str, Fault] = {"wipe Redis": wipe_redis, "restart Redis, empty": restart_redis}
+# After these the watchers replay or list, which could make up for some.
+REPLAYS: dict[str, Fault] = {
     "fail over after a crash": partial(fail_over, crash=True),
     "fail over from a live master": partial(fail_over, crash=False),
     "restart the API server": restart_api_server,

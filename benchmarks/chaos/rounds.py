@@ -1,5 +1,6 @@
 """One seed: rounds of edits and faults, each ending in a quiet point, and then everything is deleted."""
 
+import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,24 +8,23 @@ from itertools import islice
 from random import Random
 from threading import Event
 
-from . import checker, journal
-from .faults import HEALING, PLAIN
-from .history import History
+from . import checker
+from .faults import PLAIN, REPLAYS, WIPES
 from .journal import Entry
 from .stage import Stage
 
 FAULTS_PER_ROUND = 10
-_HEALING_PER_ROUND = 6
 _BETWEEN_FAULTS = 1.2
 
 
 def plan(seed: int, rounds: int) -> list[list[str]]:
-    """Every other round has no healing fault, the last among them, so that nothing hides a loss or a leak."""
+    """Only the first third of the rounds have wipes, and the last third no replays either: both can hide a loss."""
     random = Random(seed)
-    plain, healing = _deal(PLAIN, random), _deal(HEALING, random)
+    plain = _deal(PLAIN, random)
     planned = []
-    for left in reversed(range(rounds)):
-        faults = list(islice(healing, _HEALING_PER_ROUND if left % 2 else 0))
+    for number in range(1, rounds + 1):
+        third = math.ceil(3 * number / rounds)
+        faults = [*(WIPES if third == 1 else ()), *(REPLAYS if third < 3 else ())]
         faults += islice(plain, FAULTS_PER_ROUND - len(faults))
         planned.append(random.sample(faults, len(faults)))
     return planned
@@ -37,13 +37,13 @@ def play(stage: Stage, seed: int, rounds: Sequence[Sequence[str]], patience: flo
     before = stage.sizes()
     for number, faults in enumerate(rounds, start=1):
         _disturb(stage, number, faults, Random(f"{seed}/{number}"))
-        waited = _come_to_rest(stage, patience, healed=any(fault in HEALING for fault in faults))
+        waited = _come_to_rest(stage, patience, faults)
         print(f"seed {seed}, round {number}: {len(faults)} faults, quiet {waited:.1f} s after the last", flush=True)
-        if any(until in (None, violation.rule) for violation in checker.check(_history(stage))):
+        if any(until in (None, violation.rule) for violation in checker.check(stage.history())):
             break
     else:
         stage.workload.delete_everything()
-        _come_to_rest(stage, patience, healed=None)
+        _come_to_rest(stage, patience, [])
         stage.wait(lambda: not any(checker.check_sizes({"before": before, "after": stage.sizes()})), patience)
         stage.journal.write("sizes", before=before, after=stage.sizes())
     for member in stage.members:
@@ -62,7 +62,7 @@ def _disturb(stage: Stage, number: int, faults: Sequence[str], random: Random) -
 
     def inflict(name: str, random: Random) -> None:
         with stage.during("fault", name=name):
-            (HEALING | PLAIN)[name](stage, random)
+            (WIPES | REPLAYS | PLAIN)[name](stage, random)
 
     enough = Event()
     with ThreadPoolExecutor(len(faults) + 1) as pool:
@@ -79,7 +79,7 @@ def _disturb(stage: Stage, number: int, faults: Sequence[str], random: Random) -
         edits.result()
 
 
-def _come_to_rest(stage: Stage, patience: float, *, healed: bool | None) -> float:
+def _come_to_rest(stage: Stage, patience: float, faults: Sequence[str]) -> float:
     """Returns how long it took."""
     began = time.monotonic()
     time.sleep(max(stage.workload.last_expiry() - time.time(), 0))
@@ -87,12 +87,8 @@ def _come_to_rest(stage: Stage, patience: float, *, healed: bool | None) -> floa
 
     def is_at_rest() -> bool:
         quiet.update(stage.workload.state(), unready=stage.unready(), at=time.monotonic())
-        return not any(checker.check_quiet_point(_history(stage), quiet))
+        return not any(checker.check_quiet_point(stage.history(), quiet))
 
     stage.wait(is_at_rest, patience)
-    stage.journal.write("quiet", **quiet, healed=healed, waited=quiet["at"] - began)
+    stage.journal.write("quiet", **quiet, faults=faults, waited=quiet["at"] - began)
     return float(quiet["at"] - began)
-
-
-def _history(stage: Stage) -> History:
-    return History(journal.read(stage.folder))

@@ -14,7 +14,8 @@ from tests.support.api import Api
 
 from . import signatures
 from .fleet import LEASE, REPLICAS, Member
-from .journal import Journal
+from .history import History
+from .journal import Journal, read
 from .redis_pair import RedisPair, connect
 from .workload import Workload
 
@@ -48,6 +49,9 @@ class Stage:
         since = monotonic()
         yield
         self.journal.write(event, since=since, **fields)
+
+    def history(self) -> History:
+        return History(read(self.folder))
 
     def unready(self) -> list[str]:
         return [member.name for member in self.members if not member.is_ready()]

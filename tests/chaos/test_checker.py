@@ -68,10 +68,12 @@ def test_earlier_states_may_be_skipped_or_repeated():
     assert broken(run(1, 2), run(3, 4), run(5, 6, value="v3"), quiet(value="v3")) == []
 
 
-def test_a_stale_run_is_overlooked_only_if_it_was_leased_during_a_failover():
-    runs = run(1, 2, value="v2") + run(3, 4, value="v1")
-    assert broken(runs, span("failover", 0.5, 3.5), quiet(value="v2")) == []
-    assert broken(runs, span("failover", 0.5, 2.5), quiet(value="v2")) == ["final state"]
+@pytest.mark.parametrize("loss", ["failover", "wipe"])
+def test_a_stale_run_is_overlooked_only_if_redis_forgot_its_lease_before_it_started(loss):
+    runs = run(1, 2, value="v2") + run(3, 4, value="v1", leased=2.6)
+    assert broken(runs, span(loss, 2.7, 2.8), quiet(value="v2")) == []
+    assert broken(runs, span(loss, 0.5, 2.5), quiet(value="v2")) == ["final state"]
+    assert broken(runs, span(loss, 3.1, 3.2), quiet(value="v2")) == ["final state"]
 
 
 @pytest.mark.parametrize(

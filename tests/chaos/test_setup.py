@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from benchmarks.chaos import journal, rounds, signatures
-from benchmarks.chaos.faults import HEALING, PLAIN
+from benchmarks.chaos.faults import PLAIN, REPLAYS, WIPES
 from benchmarks.chaos.sabotage import SABOTAGES, copy_package
 
 
@@ -12,10 +12,11 @@ def test_a_seed_fixes_the_faults():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_two_rounds_have_every_fault_and_the_last_has_none_that_heals(seed):
-    first, last = rounds.plan(seed, 2)
-    assert {*first, *last} == {*PLAIN, *HEALING}
-    assert not HEALING.keys() & last
+def test_three_rounds_have_every_fault_and_those_that_could_hide_a_loss_come_early(seed):
+    first, second, last = rounds.plan(seed, 3)
+    assert {*first, *second, *last} == {*PLAIN, *REPLAYS, *WIPES}
+    assert {*REPLAYS} <= {*second} <= {*PLAIN, *REPLAYS}
+    assert {*last} <= {*PLAIN}
 
 
 @pytest.mark.parametrize("sabotage", SABOTAGES.values(), ids=SABOTAGES)
