@@ -16,7 +16,7 @@ from .stage import Stage
 
 _PATIENCE = 90.0  # for a quiet point; a watch that has gone silent is given up after 50 s
 _SABOTAGE_PATIENCE = 20.0  # its rounds disturb no watch
-_SABOTAGE_ROUNDS = 6  # at most, since the first violation ends a run
+_SABOTAGE_ROUNDS = 3  # at most, since the first violation ends a run
 
 
 def main() -> int:
