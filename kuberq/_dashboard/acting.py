@@ -1,7 +1,6 @@
 """The buttons. Each change is an operation of the queue, so its guarantees hold whatever is clicked."""
 
 import logging
-from typing import Literal
 
 from flask import Blueprint
 from werkzeug.exceptions import Conflict
@@ -55,10 +54,8 @@ def empty_queue(queue_name: str, registry_name: str) -> Json:
     if shelf := _shelf(queue_name, registry_name):
         if shelf.place == "running":
             raise Conflict("Running keys cannot be deleted.")
-        # An event may queue a parked or scheduled key after we have read it, and that run must stay.
-        only: Literal["queued", "scheduled", "parked"]
-        only = "queued" if shelf.place == "fresh" or shelf.place == "background" else shelf.place
-        count = sum(Queue(shelf.redis).drop(shelf.controller, keys, only) for keys in shelf.batches())
+        # An event may move a key to the fresh lane after we have read it, and that run must stay.
+        count = sum(Queue(shelf.redis).drop(shelf.controller, keys, shelf.place) for keys in shelf.batches())
         log.info("deleted %d %s keys of %s", count, shelf.place, shelf.controller)
     return {"count": count}
 

@@ -47,7 +47,7 @@ def _facts(report: Json) -> Iterator[tuple[str, Text]]:
     if state == "queued":
         detail += f", in the {report['lane']} lane"
     elif state == "idle" and report["watched"]:
-        detail = ": the last change that a watcher saw has been synced"
+        detail = ": nothing is pending. It was synced, unless someone deleted its job; `kuberq enqueue` runs it"
     yield "State", text(state, _COLOURS.get(state, "bold")) + text(detail)
     if reason := report["reason"]:
         cause = f" ({report['cause']})" if report["cause"] else ""

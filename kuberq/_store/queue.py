@@ -135,9 +135,9 @@ class Queue:
         return int(_add_everything(self._redis, controller, reason))
 
     def drop(
-        self, controller: str, keys: Iterable[str], only: Literal["queued", "scheduled", "parked"] | None = None
+        self, controller: str, keys: Iterable[str], only: Lane | Literal["queued", "scheduled", "parked"] | None = None
     ) -> int:
-        """Make keys idle until their next event, except those running or not in the state `only`. Returns how many."""
+        """Make keys idle until their next event, if they are in the place `only` and not running. Returns how many."""
         status = "failed" if only == "parked" else only or False
         return sum(_drop(self._redis, controller, batch, status) for batch in batches(keys))
 

@@ -12,13 +12,22 @@ from benchmarks.speed.results import Line, Target, require
 from benchmarks.speed.seeding import cluster_with
 from kuberq._sandbox import Child, Cluster
 
-_WINDOWS = {OURS: 120.0, GO: 120.0, GO_LIMITED: 2.0}
+_GO_WORKERS = {GO: 16, "Go with 80 workers": 80}  # each of our 16 syncs has up to 5 writes in flight
+_WINDOWS = {OURS: 120.0, **dict.fromkeys(_GO_WORKERS, 120.0), GO_LIMITED: 2.0}
 
 
 def measure(bench: Bench) -> list[Line]:
     count = bench.sized(2_000, 100)
     rates = bench.take_turns({name: partial(_fill, bench, name, count) for name in _WINDOWS})
-    return [Line(f"Fill {count:,} token Secrets", "/s", rates.pop(OURS), rates, [Target("at least", 1, GO)])]
+    return [
+        Line(
+            f"Fill {count:,} token Secrets",
+            "/s",
+            rates.pop(OURS),
+            rates,
+            [Target("at least", 1, name) for name in _GO_WORKERS],
+        )
+    ]
 
 
 def _fill(bench: Bench, name: str, count: int) -> float:
@@ -39,8 +48,8 @@ def _controller(bench: Bench, cluster: Cluster, name: str) -> Iterator[list[Chil
             yield list(roles.values())
         return
     flags = [f"--service-account-private-key-file={key}", f"--root-ca-file={ca}"]
-    if name == GO:
-        flags += [*NO_RATE_LIMIT, "--concurrent-serviceaccount-token-syncs=16"]
+    if name in _GO_WORKERS:
+        flags += [*NO_RATE_LIMIT, f"--concurrent-serviceaccount-token-syncs={_GO_WORKERS[name]}"]
     with go(bench, cluster, "--controllers=serviceaccount-token-controller", *flags) as manager:
         yield [manager]
 

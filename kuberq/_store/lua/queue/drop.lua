@@ -1,11 +1,12 @@
 -- uses: queue/states
 -- Drop: make a waiting, scheduled or parked key idle, until its next event. A running key is left alone.
--- `only` optionally names the one status to drop, so that an event since the caller looked is not lost.
+-- `only` optionally names the one status or lane to drop, so that an event since the caller looked is not lost.
 
 local function drop(controller, key, only)
   local id = job_id(controller, key)
   local status, running, queue = unpack(redis.call('HMGET', job_key(id), 'status', 'execution', 'origin'))
-  if not status or running or (only and status ~= only) then return false end
+  local lane = status == 'queued' and (queue == controller and 'fresh' or 'background')
+  if not status or running or (only and only ~= status and only ~= lane) then return false end
   if status == 'queued' then leave_queued(controller, queue) end
   redis.call('ZREM', scheduled_key(controller), id)
   redis.call('ZREM', promotions_key(controller), id)
