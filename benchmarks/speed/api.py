@@ -47,19 +47,46 @@ def count_secrets(cluster: Cluster) -> int:
 class Observer:
     """When each Secret first had an event of one type, as a Unix time."""
 
-    def __init__(self, event_type: str) -> None:
-        self._event_type = event_type
+    def __init__(self, cluster: Cluster, event_type: str) -> None:
+        self._cluster, self._event_type = cluster, event_type
+        self._version = request(cluster, f"{SECRETS}?limit=1")["metadata"]["resourceVersion"]
+        self._closed = False
+        self._response = self._open()
         self.seen: dict[str, float] = {}
 
-    def read(self, response: HTTPResponse) -> None:
-        unfinished = b""
+    def follow(self) -> None:
+        """The server ends a watch that falls behind a burst, so it is opened again from where it got to."""
         with suppress(OSError, HTTPException):  # A broken watch shows as work that never ends.
-            while chunk := response.read1(1 << 16):
-                now = time.time()
-                *lines, unfinished = (unfinished + chunk).split(b"\n")
-                for event in map(orjson.loads, lines):
-                    if event["type"] == self._event_type:
-                        self.seen.setdefault(event["object"]["metadata"]["name"], now)
+            while not self._closed:
+                with closing(self._connection):
+                    self._read()
+                if not self._closed:
+                    self._response = self._open()
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(OSError, AttributeError):  # it has no socket between two watches
+            self._connection.sock.shutdown(socket.SHUT_RDWR)
+
+    def _open(self) -> HTTPResponse:
+        headers = {"Authorization": f"Bearer {self._cluster.token}", "Accept": _METADATA_ONLY}
+        self._connection = connect(self._cluster)
+        self._connection.request("GET", f"{SECRETS}?watch=true&resourceVersion={self._version}", headers=headers)
+        response = self._connection.getresponse()
+        require(response.status == 200, f"the observer's watch was answered with {response.status}")
+        return response
+
+    def _read(self) -> None:
+        unfinished = b""
+        while chunk := self._response.read1(1 << 16):
+            now = time.time()
+            *lines, unfinished = (unfinished + chunk).split(b"\n")
+            for event in map(orjson.loads, lines):
+                require(event["type"] != "ERROR", f"the observer's watch failed: {event['object']}")
+                metadata = event["object"]["metadata"]
+                self._version = metadata["resourceVersion"]
+                if event["type"] == self._event_type:
+                    self.seen.setdefault(metadata["name"], now)
 
     def rate(self, total: int, window: float, *children: Child) -> float:
         """Events a second, until there have been `total` or `window` seconds have passed, start-up left out."""
@@ -76,18 +103,11 @@ class Observer:
 @contextmanager
 def observe(cluster: Cluster, event_type: str) -> Iterator[Observer]:
     """Watches from now on, and only metadata, to take as little CPU as it can from what it observes."""
-    version = request(cluster, f"{SECRETS}?limit=1")["metadata"]["resourceVersion"]
-    headers = {"Authorization": f"Bearer {cluster.token}", "Accept": _METADATA_ONLY}
-    with closing(connect(cluster)) as connection:
-        connection.request("GET", f"{SECRETS}?watch=true&resourceVersion={version}", headers=headers)
-        response = connection.getresponse()
-        require(response.status == 200, f"the observer's watch was answered with {response.status}")
-        observer = Observer(event_type)
-        reader = threading.Thread(target=observer.read, args=(response,), daemon=True)
-        reader.start()
-        try:
-            yield observer
-        finally:
-            with suppress(OSError):
-                connection.sock.shutdown(socket.SHUT_RDWR)
-            reader.join()
+    observer = Observer(cluster, event_type)
+    reader = threading.Thread(target=observer.follow, daemon=True)
+    reader.start()
+    try:
+        yield observer
+    finally:
+        observer.close()
+        reader.join(timeout=5)

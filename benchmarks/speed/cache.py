@@ -8,9 +8,9 @@ from benchmarks.speed.programs.noop_controller import noop
 from kuberq._config.loading import plan_controllers
 from kuberq._store.watches import Watches
 from kuberq.watchers._records import Recorder
+from kuberq.watchers._reflector import BATCH
 
 CONTROLLER = "noop"
-BATCH = 250  # as the watcher's
 
 _NAME = "the-name"
 

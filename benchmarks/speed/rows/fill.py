@@ -13,7 +13,7 @@ from benchmarks.speed.seeding import cluster_with
 from kuberq._sandbox import Child, Cluster
 
 _GO_WORKERS = {GO: 16, "Go with 80 workers": 80}  # each of our 16 syncs has up to 5 writes in flight
-_WINDOWS = {OURS: 120.0, **dict.fromkeys(_GO_WORKERS, 120.0), GO_LIMITED: 2.0}
+_WINDOWS = {OURS: 60.0, **dict.fromkeys(_GO_WORKERS, 60.0), GO_LIMITED: 2.0}
 
 
 def measure(bench: Bench) -> list[Line]:
