@@ -28,7 +28,8 @@ from ._endpoint import Endpoint
 from ._records import Recorder
 from ._timing import Timing
 
-_BATCH = 250  # changes a script
+BATCH = 100  # changes a script, which keeps it to a few milliseconds
+_GATHER = 0.01  # after a few events, for more to arrive: a script for each costs several times as much
 _TURN = 0.25  # the longest that the thread goes without noticing a stop
 
 log = logging.getLogger("kuberq.watcher")
@@ -77,6 +78,7 @@ class Reflector:
             "holder": holder,
             "primary": source is plan.primary,
             "tombstones": source is plan.primary and plan.declared.on_gone is not None,
+            "finalizes": plan.declared.finalizer is not None,
         }
         services.health.starting(self.label, "not started yet")
 
@@ -177,8 +179,8 @@ class Reflector:
             beginning["complete"] = False  # what the cache holds is not merely old, so syncs wait for this list
         self._commit(beginning, mode, [])
         for objects, version in pages:  # noqa: B007 (the last one is the list's)
-            for start in range(0, len(objects), _BATCH):
-                changes = [recorder.change(data, list_id) for data in objects[start : start + _BATCH]]
+            for start in range(0, len(objects), BATCH):
+                changes = [recorder.change(data, list_id) for data in objects[start : start + BATCH]]
                 total += len(changes)
                 self._commit({"point": f"{LISTING}{list_id}:{total}"}, mode, changes)
             objects.clear()  # or two pages would be in memory at once
@@ -235,6 +237,8 @@ class Reflector:
                 self._guard()
                 if events:
                     self._store_events(events, recorder)
+                    if len(events) < BATCH:
+                        self._stopping.wait(_GATHER)
                     confirmed = monotonic()
                 elif monotonic() - confirmed >= timing.confirm_every:
                     self._store.confirm(self.watch, self._point)
@@ -248,8 +252,8 @@ class Reflector:
 
     def _store_events(self, events: list[Json], recorder: Recorder) -> None:
         received = monotonic()
-        for start in range(0, len(events), _BATCH):
-            batch = events[start : start + _BATCH]
+        for start in range(0, len(events), BATCH):
+            batch = events[start : start + BATCH]
             point = batch[-1]["object"]["metadata"]["resourceVersion"]
             changes = [
                 recorder.removal(event["object"]) if event["type"] == "DELETED" else recorder.change(event["object"])

@@ -25,6 +25,7 @@ from ._pool import Pool, Task
 
 _BUSY_TURN = 0.1  # how often deadlines and leases are looked at
 _IDLE_TURN = 0.5  # a wake-up call can be missed, and resuming sends none
+_SHORTEST_TURN = 0.005  # while syncs run: a round trip for each that ends would cost more than many of them do
 _LAST_CALL = 1.0  # for revoked syncs to return, after the grace period
 
 log = logging.getLogger("kuberq.worker")
@@ -68,10 +69,12 @@ class Dispatcher:
         return list(self._running)
 
     def run(self) -> None:
-        wait = next_look = 0.0
+        wait = now = next_look = 0.0
         try:
             while not self._is_finished():
                 self._collect(wait)
+                while wait and self._running and (left := now + _SHORTEST_TURN - monotonic()) > 0:
+                    self._collect(left)
                 now, renewals = monotonic(), []
                 if now >= next_look:
                     self._services.health.beat("worker")

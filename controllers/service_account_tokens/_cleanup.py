@@ -11,6 +11,7 @@ service_account_token_cleanup = Controller(
     fields={"type": TOKEN_TYPE},
     changes=OWNER_FIELDS,
     keep=OWNER_FIELDS,
+    metadata_only=True,
     status=False,
 )
 service_account_token_cleanup.uses("v1", "Secret", "get", "delete")

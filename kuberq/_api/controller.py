@@ -43,6 +43,7 @@ class Controller(Generic[OptionsT]):
         where: Only objects that pass this test are synced. It runs in the watcher, so keep it pure and quick.
         changes: Wake a key only when one of these fields changes, such as `metadata.generation`.
         keep: Keep these fields in Redis. A sync then gets only them, and costs no read.
+        metadata_only: `where` and the index functions need only metadata, so the server can send watchers less.
         options: A dataclass, whose fields users set with `--set NAME.OPTION=VALUE`.
         status: False if it never writes status, so that `kuberq rbac` leaves that right out.
     """
@@ -59,6 +60,7 @@ class Controller(Generic[OptionsT]):
         where: Callable[[Object], bool] | None = None,
         changes: _Paths = None,
         keep: _Paths = None,
+        metadata_only: bool = False,
         options: type[OptionsT] | None = None,
         status: bool = True,
     ) -> None:
@@ -68,6 +70,7 @@ class Controller(Generic[OptionsT]):
             "options must be a dataclass, with one annotated field for each option",
         )
         primary = _watch("primary", api_version, kind, namespace, labels, fields, where, changes, keep)
+        primary.metadata_only = metadata_only
         self._declared = Declarations(name, caller().f_globals.get("__name__", ""), primary, options, status)
 
     def __repr__(self) -> str:

@@ -20,6 +20,9 @@ def configure_logging(level: str, format: str) -> None:
     handler.setFormatter(_JsonFormatter() if format == "json" else _TextFormatter(colour=sys.stderr.isatty()))
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     logging.captureWarnings(True)
+    # No format shows these, and finding them is much of what a line costs; see "Optimization" in the Logging HOWTO.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     # Their debug lines can hold headers and bodies.
     for library in ("urllib3", "kubernetes", "client", "websocket", "requests_oauthlib", "oauthlib", "redis"):
         logging.getLogger(library).setLevel(logging.WARNING)

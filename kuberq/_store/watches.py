@@ -1,6 +1,7 @@
 """What Redis remembers of each watch: its lease, its resume point, its objects and their kept fields."""
 
 from collections.abc import Iterable, Sequence
+from time import monotonic, sleep
 from typing import Any, Literal, NamedTuple
 
 from redis import Redis
@@ -15,6 +16,9 @@ NOTHING_TO_WATCH = "none"
 LISTING = "list:"  # followed by how far the list has got
 
 Mode = Literal["watch", "list", "distrust"]
+
+# How long a list waits for earlier syncs' writes. It cannot insist, since one outside the selectors makes no event.
+_CATCH_UP = 0.5
 
 _hold = Script("watch/hold", "hold", flags="allow-oom")
 _let_go = Script("watch/hold", "let_go", flags="allow-oom")
@@ -108,13 +112,20 @@ class Watches:
     def all_kept(self, controller: str, execution: str, watch_id: str, index_entry: str | None) -> list[str]:
         """The JSON of a watch's objects. One that changes meanwhile may be there twice, the newer last."""
         objects: list[str] = []
-        cursor = "0"
+        cursor, awaited, give_up = "0", "+inf", monotonic() + _CATCH_UP
         while True:
-            page = _cache_page(self._redis, controller, execution, watch_id, index_entry or False, cursor)
+            waits = cursor == "0" and monotonic() < give_up
+            page = _cache_page(
+                self._redis, controller, execution, watch_id, index_entry or False, cursor, waits and awaited
+            )
             if page.get("lost"):
                 raise LeaseEnded
             if not page["complete"]:
                 raise CacheIncomplete
+            if "pending" in page:
+                awaited = page["pending"]
+                sleep(_CATCH_UP / 25)
+                continue
             objects.extend(page["objects"])
             if (cursor := page["cursor"]) == "0":
                 return objects

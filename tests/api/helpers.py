@@ -101,6 +101,10 @@ class Probe:
             raise self._raised
         return self._returned
 
+    def then(self, function):
+        """For the next run, from inside this one."""
+        self._pending.append(function)
+
     def _sync(self, obj, ctx):
         if self._pending and obj.labels.get("call") == str(self._calls):
             self._returned = self._raised = None

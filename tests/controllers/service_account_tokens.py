@@ -75,12 +75,13 @@ class Tokens:
         return [each["name"] for each in self.sandbox.get("v1", "ServiceAccount", account).get("secrets", [])]
 
     def requests(self):
-        """Those about this test's objects, but for the watchers', like "patch secrets"."""
+        """Those about this test's objects, like "patch secrets", but for the watchers' and the 409s of a slow watch."""
         return [
             f"{event['verb']} {event['objectRef']['resource']}"
             for event in self.roles.requests()
             if event.get("objectRef", {}).get("namespace") == self.sandbox.namespace
             and event["verb"] not in ("list", "watch")
+            and event["responseStatus"]["code"] != 409
         ]
 
     def user_of(self, token):

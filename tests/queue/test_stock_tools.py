@@ -135,3 +135,10 @@ def test_a_stranger_s_timer_whose_job_has_expired_becomes_no_key(bench, redis):
     redis.zadd(bench.rq().scheduled_job_registry.key, {"0c7a1d9e-53b1-4f0e-9d55-2f6e1b7a8c90": 1})
     bench.tick()
     assert bench.is_empty()
+
+
+def test_emptying_the_background_lane_spares_a_key_that_an_event_has_just_promoted(bench):
+    bench.add("a", "b", lane="background")
+    bench.add("a")
+    assert bench.queue.drop(bench.name, ["a", "b"], "background") == 1
+    runs_once_and_leaves_nothing(bench)

@@ -11,6 +11,7 @@ local function exchange(worker, token, wants, results, renewals, slots)
   for index, result in ipairs(results) do
     reply.finished[index] = done(result.controller, result.execution, result, by_name[result.controller].backoff)
   end
+  flush_gathered()
   for index, renewal in ipairs(renewals) do
     reply.renewed[index] = renew(renewal[1], renewal[2], by_name[renewal[1]].lease)
   end

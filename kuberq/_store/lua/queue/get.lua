@@ -35,10 +35,11 @@ local function pop(controller, queue)
   end
 end
 
+local FRESH_FIRST, BACKGROUND_FIRST = { 'fresh', 'background' }, { 'background', 'fresh' }
+
 local function pop_by_turn(want)
   want.turn = want.turn + 1
-  local lanes = want.turn % BACKGROUND_EVERY == 0 and { 'background', 'fresh' } or { 'fresh', 'background' }
-  for _, lane in ipairs(lanes) do
+  for _, lane in ipairs(want.turn % BACKGROUND_EVERY == 0 and BACKGROUND_FIRST or FRESH_FIRST) do
     if not want.empty[lane] then
       local id, job = pop(want.controller, queue_of(want.controller, lane))
       if id then return id, job end
@@ -67,8 +68,8 @@ local function lease_next(want, worker, token)
       redis.call('HSET', job_key(id), 'status', 'started', 'started_at', TIMESTAMP, 'since', NOW_TEXT,
         'worker_name', worker, 'execution', execution)
       -- `rq info` fails a started job whose score has passed, so the real deadline is in a set of our own.
-      redis.call('ZADD', started_key(controller), '+inf', execution)
-      redis.call('ZADD', controller_key(controller, 'leases'), want.deadline, execution)
+      gather('ZADD', started_key(controller), '+inf', execution)
+      gather('ZADD', controller_key(controller, 'leases'), want.deadline, execution)
       -- After a failure or a lost lease nobody knows what was written, so the cache is not trusted.
       local trusts_caches = not job[6] and not job[7]
       local kept = trusts_caches and kept_for_sync(want.own_caches, key)

@@ -7,7 +7,7 @@
 local JOB_DATA = '["kuberq.sync",null,[],{}]'
 
 -- The fields that a job has only while it runs.
-local RUN_FIELDS = { 'execution', 'worker_name', 'started_at', 'again', 'again_reason', 'timer', 'versions' }
+local RUN_FIELDS = { 'execution', 'worker_name', 'started_at', 'again', 'again_reason', 'timer', 'versions', 'departed' }
 
 local function create_job(id, key)
   redis.call('HSET', job_key(id), 'data', JOB_DATA, 'description', key, 'created_at', TIMESTAMP)
@@ -62,8 +62,8 @@ end
 
 -- `execution` is "job id:lease token", which is how RQ's started registry names a run.
 local function leave_started(controller, execution)
-  redis.call('ZREM', started_key(controller), execution)
-  redis.call('ZREM', controller_key(controller, 'leases'), execution)
+  gather('ZREM', started_key(controller), execution)
+  gather('ZREM', controller_key(controller, 'leases'), execution)
 end
 
 local function holds_lease(controller, execution)

@@ -38,6 +38,7 @@ local function recover_leases(controller, backoff, limit, recovered)
     end_run(controller, execution, result, backoff)
     recovered[#recovered + 1] = { controller, key_of(controller, id), worker }
   end
+  flush_gathered()
 end
 
 local function first_score(key)
