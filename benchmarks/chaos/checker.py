@@ -1,5 +1,6 @@
 """Judges a run from its journal alone. It shares no code with kuberq."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
@@ -45,6 +46,9 @@ def check_quiet_point(history: History, quiet: Entry) -> Iterator[Violation]:
     for key, obj in quiet["objects"].items():
         if problem := _unsynced(history, key, obj, quiet["at"]):
             yield Violation("final state", f"{key} {problem}")
+    for key in quiet.get("orphaned", ()):
+        if not any(_may_have_written_late(history, run) for run in history.runs.get(key, ())):
+            yield Violation("final state", f"{key} went without its finalizer removing its child")
     for name, expiry in quiet["tokens"].items():
         is_due, exists = expiry is not None and expiry <= quiet["clock"], name in quiet["secrets"]
         if is_due == exists:
@@ -80,6 +84,7 @@ def _excuse(history: History, loser: Run, winner: Run) -> str | None:
 
 
 def _check_overlaps(history: History) -> Iterator[Violation]:
+    must_be_refused: dict[tuple[int, str], set[float]] = defaultdict(set)  # the runs' starts, by process and key
     for loser, winner, excuse in overlaps(history):
         pair = f"{loser.key}: {_describe(loser)} and {_describe(winner)}"
         if excuse is None:
@@ -89,8 +94,15 @@ def _check_overlaps(history: History) -> Iterator[Violation]:
                 yield Violation("late finish", f"{pair} both finished the key")
         elif _was_applied(history, loser):
             yield Violation("late finish", f"{pair}; the first had lost its lease, yet its result is in Redis")
-        elif loser.pid in history.stopped and (loser.pid, loser.key) not in history.refused:
-            yield Violation("late finish", f"{pair}; the first had lost its lease, yet Redis did not refuse it")
+        elif loser.pid in history.stopped:
+            must_be_refused[loser.pid, loser.key].add(loser.start)
+            if len(must_be_refused[loser.pid, loser.key]) > history.refused[loser.pid, loser.key]:
+                yield Violation("late finish", f"{pair}; the first had lost its lease, yet Redis did not refuse it")
+
+
+def _may_have_written_late(history: History, run: Run) -> bool:
+    troubles = history.spans("failover") + history.spans("wipe") + history.outages(run.pid)
+    return not run.completed or any(span.start < run.end and run.leased < span.end for span in troubles)
 
 
 def _unsynced(history: History, key: str, obj: Entry, now: float) -> str | None:

@@ -1,7 +1,7 @@
 """A journal, sorted into what the checker reasons about."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ class History:
         self.lease: float = self.all("settings")[0]["lease"]
         self.killed = {entry["pid"]: entry["at"] for entry in self.all("killed")}
         self.applied = {(entry["key"], entry["signature"]) for entry in self.all("applied")}
-        self.refused = {(entry["pid"], entry["key"]) for entry in self.all("refused")}
+        self.refused = Counter((entry["pid"], entry["key"]) for entry in self.all("refused"))
         self.stopped = {entry["pid"] for entry in self.all("stopped")}  # at rest, so with every result reported
         self.runs: dict[str, list[Run]] = defaultdict(list)  # by key, in the order of their starts
         ends = {entry["run"]: entry for entry in self.all("end")}

@@ -57,7 +57,13 @@ class Workload:
 
     def state(self) -> Entry:
         """What the checker needs of a quiet point."""
-        children = {child["metadata"]["name"]: child["data"]["value"] for child in self._list(_CHILDREN)}
+        stored = {kind: self._list(_collection(kind)) for kind in _STYLES}
+        # After the owners, so that the child of one that has gone has had its finalizer.
+        config_maps = self._list(_CHILDREN)
+        children = {child["metadata"]["name"]: child["data"]["value"] for child in config_maps}
+        uids = {obj["metadata"]["uid"] for obj in stored["Live"]}
+        owners = [owner for child in config_maps for owner in child["metadata"]["ownerReferences"]]
+        orphaned = [f"live default/{owner['name']}" for owner in owners if owner["uid"] not in uids]
         objects = {
             f"{kind.lower()} default/{obj['metadata']['name']}": obj["spec"]
             | {
@@ -65,10 +71,16 @@ class Workload:
                 "copy": children.get(obj["metadata"]["uid"], obj.get("status", {}).get("value")),
             }
             for kind in _STYLES
-            for obj in self._list(_collection(kind))
+            for obj in stored[kind]
         }
         secrets = [secret["metadata"]["name"] for secret in self._list(_SECRETS)]
-        return {"objects": objects, "tokens": self._tokens, "secrets": secrets, "clock": time.time()}
+        return {
+            "objects": objects,
+            "orphaned": orphaned,
+            "tokens": self._tokens,
+            "secrets": secrets,
+            "clock": time.time(),
+        }
 
     def delete_everything(self) -> None:
         for collection in (*map(_collection, _STYLES), _SECRETS, _CHILDREN):

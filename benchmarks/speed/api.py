@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import orjson
 
 from benchmarks.speed.bench import PATIENCE, wait_until
+from benchmarks.speed.cpu import cpu_per_object
 from benchmarks.speed.results import rate, require
 from kuberq._sandbox import Child, Cluster
 
@@ -93,7 +94,8 @@ class Observer:
         warm_up = min(_BURST, max(total // 4, 1))
         wait_until(lambda: len(self.seen) >= warm_up, "the work began", *children)
         end = time.monotonic() + window
-        wait_until(lambda: len(self.seen) >= total or time.monotonic() > end, "the work was done", *children)
+        with cpu_per_object(self.seen):
+            wait_until(lambda: len(self.seen) >= total or time.monotonic() > end, "the work was done", *children)
         progress = [(moment, done) for done, moment in enumerate(self.seen.copy().values(), 1)]
         if len(progress) < total:  # or a contender that stalled would keep the rate that it began with
             progress.append((time.time(), len(progress)))

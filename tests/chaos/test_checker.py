@@ -163,6 +163,20 @@ def test_a_loser_that_lived_to_report_must_have_been_refused():
     assert broken(lived, entry("refused", pid=2, key=KEY)) == ["late finish"]
 
 
+def test_one_refusal_does_not_cover_two_losers():
+    again = run(pid=1, start=20, end=24) + run(pid=2, start=23, end=25) + span("wipe", 21, 22)
+    lived = OVERLAP + PAUSED + again + entry("stopped", pid=1) + entry("refused", pid=1, key=KEY)
+    assert broken(lived) == ["late finish"]
+    assert broken(lived, entry("refused", pid=1, key=KEY)) == []
+
+
+def test_a_child_may_outlive_its_owner_only_through_a_late_write():
+    state = {"objects": {}, "tokens": {}, "secrets": [], "clock": 0, "unready": [], "orphaned": [KEY]}
+    left = run(pid=1, start=10, end=11) + entry("quiet", at=30, **state)
+    assert broken(left) == ["final state"]
+    assert broken(left, span("wipe", 10.2, 10.4)) == []
+
+
 def test_across_a_failover_either_run_may_finish_but_not_both():
     both = OVERLAP + span("failover", 9, 14)
     assert broken(both, applied(10)) == []
