@@ -78,7 +78,6 @@ class Reflector:
             "holder": holder,
             "primary": source is plan.primary,
             "tombstones": source is plan.primary and plan.declared.on_gone is not None,
-            "finalizes": plan.declared.finalizer is not None,
         }
         services.health.starting(self.label, "not started yet")
 

@@ -51,9 +51,8 @@ end
 local function end_run(controller, execution, result, backoff)
   local id = string.match(execution, '^[^:]*')
   local job, outcome = job_key(id), result.outcome
-  local current, key, queue, reason, again, again_reason, timer, versions, tombstones, departed =
-    unpack(redis.call('HMGET', job,
-      'execution', 'description', 'origin', 'reason', 'again', 'again_reason', 'timer', 'versions', 'gone', 'departed'))
+  local current, key, queue, reason, again, again_reason, timer, versions, tombstones = unpack(redis.call('HMGET', job,
+    'execution', 'description', 'origin', 'reason', 'again', 'again_reason', 'timer', 'versions', 'gone'))
   leave_started(controller, execution)
   if not key then add_again(controller, id) end
   if current ~= execution then return 'lost' end
@@ -69,7 +68,6 @@ local function end_run(controller, execution, result, backoff)
   end
 
   count(controller, outcome)
-  if departed and not again then outcome, result = 'gone', { outcome = 'gone' } end
   local hot = result.wrote and reason ~= 'timer' and reason ~= 'retry' and note_write(controller, key)
   local unburied = bury(job, tombstones, result.buried)
   if outcome == 'gone' then

@@ -7,7 +7,7 @@
 local JOB_DATA = '["kuberq.sync",null,[],{}]'
 
 -- The fields that a job has only while it runs.
-local RUN_FIELDS = { 'execution', 'worker_name', 'started_at', 'again', 'again_reason', 'timer', 'versions', 'departed' }
+local RUN_FIELDS = { 'execution', 'worker_name', 'started_at', 'again', 'again_reason', 'timer', 'versions' }
 
 local function create_job(id, key)
   redis.call('HSET', job_key(id), 'data', JOB_DATA, 'description', key, 'created_at', TIMESTAMP)

@@ -1,6 +1,6 @@
--- uses: queue/fan_out queue/hot_keys links watch/records watch/own_writes
+-- uses: queue/fan_out watch/records watch/own_writes
 -- Commit: store a batch of changes, add the keys they wake and move the resume point, all or nothing.
--- `watch` has id, controller, kind, holder, primary, finalizes, and tombstones (whether a hook wants to hear of deletes).
+-- `watch` has id, controller, kind, holder, primary, and tombstones (whether a hook wants to hear of deletes).
 
 local MOST_VERSIONS = 200 -- characters of them; past that, the key simply runs again
 
@@ -35,18 +35,6 @@ local function wake_targets(watch, key, old, new, lane)
   end
 end
 
--- With no hook or finalizer to call, a run for an object that has gone would only clear away its key. A run under
--- way can do that as it ends, and an idle key without links needs nothing. Returns whether that deals with it.
-local function forget_without_a_run(watch, key)
-  if watch.tombstones or watch.finalizes then return false end
-  local job = job_key(job_id(watch.controller, key))
-  local status, running = unpack(redis.call('HMGET', job, 'status', 'execution'))
-  if running then return redis.call('HSET', job, 'departed', 'yes') end
-  if status or redis.call('EXISTS', targets_key(watch.controller, key)) == 1 then return false end
-  cool_down(watch.controller, key)
-  return true
-end
-
 local function is_change(old, new)
   if not old or not new or old.uid ~= new.uid or not same_items(old.targets, new.targets) then return true end
   return (old.digest or old.version) ~= (new.digest or new.version)
@@ -66,7 +54,6 @@ local function apply_change(watch, mode, key, encoded, kept)
   if not watch.primary then
     wake_targets(watch, key, old, new, lane)
   elseif departed then
-    if not new and forget_without_a_run(watch, key) then return end
     add(watch.controller, key, lane, new and 'changed' or 'deleted')
     if watch.tombstones then leave_tombstone(watch, key, old.uid, last_kept) end
   elseif mode ~= 'watch' then
