@@ -12,7 +12,9 @@ RUN python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))
 FROM ${PYTHON_IMAGE}
 # The dependencies have a layer of their own, which a change to the source leaves alone.
 COPY --from=build /source/requirements.txt /source/constraints.txt /usr/src/kuberq/
-RUN pip install --quiet --no-cache-dir -r /usr/src/kuberq/requirements.txt -c /usr/src/kuberq/constraints.txt
+# kuberq never imports the official client's asyncio half, so that goes without its 25 MB of bytecode.
+RUN pip install --quiet --no-cache-dir -r /usr/src/kuberq/requirements.txt -c /usr/src/kuberq/constraints.txt \
+    && find /usr/local/lib -path '*/kubernetes/aio/*.pyc' -delete
 COPY --from=build /dist /usr/src/kuberq/
 RUN pip install --quiet --no-cache-dir --no-deps /usr/src/kuberq/*.whl \
     && kuberq --version \
