@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from subprocess import PIPE
 
@@ -24,6 +25,7 @@ PACKAGES = {
     "redis-cli": "redis-server >=7,<9",
     "valkey-server": "valkey-server >=8,<10",
     "helm": "kubernetes-helm >=3.14,<5",
+    "prometheus": "prometheus >=2.34,<4",
 }
 _OLDEST_REDIS = 7
 
@@ -59,6 +61,8 @@ def _cached(name: str) -> Path:
     complete = prefix / ".complete"
     if complete.exists() and binary.exists():
         return binary
+    if find_spec("rattler") is None:  # As in kuberq's image.
+        raise UsageError(f"cannot fetch {name} without py-rattler; pip install py-rattler, or put {name} on PATH")
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with open(f"{prefix}.lock", "w") as lock:

@@ -1,4 +1,5 @@
 import socket
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -86,6 +87,12 @@ def test_a_platform_with_no_build_is_named(monkeypatch, tmp_path):
     monkeypatch.setattr(fetch, "solve", solve)
     with pytest.raises(UsageError, match=r"has no etcd .* this \S+ machine; put etcd on PATH"):
         fetch.fetch("etcd", "etcd", tmp_path / "prefix")
+
+
+def test_an_install_that_cannot_fetch_says_what_it_lacks(monkeypatch):
+    monkeypatch.setitem(sys.modules, "rattler", None)
+    with pytest.raises(UsageError, match=r"^cannot fetch etcd without py-rattler; .* put etcd on PATH$"):
+        find_binary("etcd")
 
 
 def test_an_unusable_cache_folder_names_the_variable_that_moves_it(tmp_path):
