@@ -19,9 +19,12 @@ COPY --from=build /dist /usr/src/kuberq/
 RUN pip install --quiet --no-cache-dir --no-deps /usr/src/kuberq/*.whl \
     && kuberq --version \
     && groupadd --gid 65532 kuberq \
-    && useradd --uid 65532 --gid 65532 --no-create-home --home-dir /tmp --shell /usr/sbin/nologin kuberq
+    && useradd --uid 65532 --gid 65532 --no-create-home --home-dir /tmp --shell /usr/sbin/nologin kuberq \
+    && install --directory --owner 65532 --group 65532 /opt/kuberq
 
 ENV PYTHONUNBUFFERED=1
+# Where a derived image's `pip install` goes. Otherwise that is the home, /tmp, which pods mount a volume over.
+ENV PYTHONUSERBASE=/opt/kuberq
 # By number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
 ENTRYPOINT ["kuberq"]

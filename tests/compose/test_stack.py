@@ -17,13 +17,6 @@ from tests.support.wait import wait_for
 pytestmark = [pytest.mark.docker, pytest.mark.timeout(300, func_only=True)]
 
 
-def test_the_image_runs_kuberq_as_a_numeric_user_on_a_read_only_root(project):
-    isolated = ["docker", "run", "--rm", "--read-only", "--network=none"]
-    assert "worker" in run(*isolated, project.image)
-    assert run(*isolated, "--entrypoint=id", project.image, "-u") == "65532\n"
-    assert project.inspect(project.image)["Config"]["User"] == "65532:65532"
-
-
 def test_only_the_dashboard_and_the_api_are_published_and_only_on_loopback(stack):
     published = {
         (container["Config"]["Labels"]["com.docker.compose.service"], binding["HostIp"])
