@@ -5,16 +5,13 @@ from dataclasses import dataclass
 
 from kuberq._json import Json
 from kuberq._kube import Guard, KubeClient, WatchStream
+from kuberq._kube.media_types import METADATA, METADATA_LIST
 from kuberq._model.plan import Source
 from kuberq.errors import Expired
 
 _PAGE_SIZE = 500
 _LIST_TIMEOUT = 60.0
 _PROBE_SECONDS = 3  # the server sends a bookmark about 2 s before a watch ends
-
-
-def _metadata_only(kind: str) -> str:
-    return f"application/json;as={kind};g=meta.k8s.io;v=v1,application/json"
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ class Endpoint:
         return self.kube.watch(
             self.path,
             query=self._selectors() | query,
-            accept=_metadata_only("PartialObjectMetadata") if self.source.metadata_is_enough else "application/json",
+            accept=METADATA if self.source.metadata_is_enough else "application/json",
             idle_timeout=idle_timeout,
             sensitive=self.sensitive,
             guard=self.guard,
@@ -78,7 +75,7 @@ class Endpoint:
             "GET",
             self.path,
             query=(self._selectors() if selected else {}) | query,
-            accept=_metadata_only("PartialObjectMetadataList") if metadata_only else "application/json",
+            accept=METADATA_LIST if metadata_only else "application/json",
             timeout=_LIST_TIMEOUT,
             sensitive=self.sensitive,
             guard=self.guard,

@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
+from kuberq._kube.media_types import MERGE_PATCH
 from kuberq._model.plan import digest
 from kuberq.errors import ApiError
 
@@ -32,7 +33,7 @@ def post_event(run: "Run", reason: str, message: str, *, warning: bool) -> None:
                 _EVENT,
                 events.path(namespace, name),
                 body=repeat,
-                content_type="application/merge-patch+json",
+                content_type=MERGE_PATCH,
             )
             return
         involved = {"apiVersion": api_version, "kind": kind, "name": subject.name, "uid": subject.uid}

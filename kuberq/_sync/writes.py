@@ -10,6 +10,7 @@ from kuberq._api.object import Object
 from kuberq._json import Json
 from kuberq._keys import make_key
 from kuberq._kube import Resource
+from kuberq._kube.media_types import APPLY_PATCH, JSON_PATCH, MERGE_PATCH
 from kuberq._model.declarations import Kind
 from kuberq.errors import Conflict, Invalid, NotFound
 
@@ -20,9 +21,6 @@ from .subject import Subject
 if TYPE_CHECKING:
     from .run import Run
 
-_MERGE_PATCH = "application/merge-patch+json"
-_JSON_PATCH = "application/json-patch+json"
-_APPLY_PATCH = "application/apply-patch+yaml"
 _SET_BY_SERVER = {"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"}
 
 
@@ -61,7 +59,7 @@ class Writes:
         payload = as_yaml({**body, "metadata": body["metadata"] | conditions})
         with self._distrusting_cache_on_conflict(target, conditions.get("resourceVersion")):
             query = {"force": "true"} if force else {}
-            result = self._send("PATCH", target, target.path(), payload, _APPLY_PATCH, query)
+            result = self._send("PATCH", target, target.path(), payload, APPLY_PATCH, query)
         if existing is not None and result == existing and run.host.dry_run:
             return existing
         before = None if existing is None else existing.resource_version
@@ -96,12 +94,12 @@ class Writes:
         conditions = self._preconditions(obj, version if if_unchanged else None)
         body: Any
         if isinstance(patch, Mapping):
-            body, content_type = dict(patch), _MERGE_PATCH
+            body, content_type = dict(patch), MERGE_PATCH
             if conditions:
                 body["metadata"] = {**(patch.get("metadata") or {}), **conditions}
         else:
             steps = [{"op": "add", "path": f"/metadata/{name}", "value": value} for name, value in conditions.items()]
-            body, content_type = [*patch, *steps], _JSON_PATCH
+            body, content_type = [*patch, *steps], JSON_PATCH
         with self._distrusting_cache_on_conflict(target, version):
             result = self._send("PATCH", target, target.path(subresource), body, content_type)
         verb = f"patched the {subresource} of" if subresource else "patched"

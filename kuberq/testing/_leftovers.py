@@ -8,6 +8,7 @@ from pathlib import Path
 from kuberq import _json
 from kuberq._json import Json
 from kuberq._kube import KubeClient, Resource
+from kuberq._kube.media_types import MERGE_PATCH
 from kuberq.errors import NotFound
 
 # These answer a question and store nothing.
@@ -50,7 +51,7 @@ class Leftovers:
             self.finish_namespace(left["metadata"]["name"])
         if left.get("metadata", {}).get("finalizers"):
             patch = {"metadata": {"finalizers": None}}
-            self._kube.request("PATCH", path, body=patch, content_type="application/merge-patch+json")
+            self._kube.request("PATCH", path, body=patch, content_type=MERGE_PATCH)
 
     def _names(self, creation: _Creation) -> Iterator[str]:
         if creation.name:

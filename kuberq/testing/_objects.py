@@ -13,6 +13,7 @@ import yaml
 from kuberq._api.object import Object
 from kuberq._json import Json
 from kuberq._kube import KubeClient
+from kuberq._kube.media_types import APPLY_PATCH, MERGE_PATCH
 from kuberq._model.declarations import Kind
 from kuberq._model.selectors import LabelSelector, Selector
 from kuberq._sync.reads import typed
@@ -22,8 +23,6 @@ from ._leftovers import Leftovers
 
 _NAMESPACE = ("v1", "Namespace")
 _CRD = ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
-_MERGE_PATCH = "application/merge-patch+json"
-_APPLY_PATCH = "application/apply-patch+yaml"
 
 
 class Objects:
@@ -55,7 +54,7 @@ class Objects:
     def apply(self, manifest: Mapping[str, Any]) -> Object:
         """Create or update an object, by server-side apply."""
         query = {"fieldManager": "kuberq-testing", "force": "true"}
-        return self._write("PATCH", self._path_of(manifest), query=query, body=manifest, content_type=_APPLY_PATCH)
+        return self._write("PATCH", self._path_of(manifest), query=query, body=manifest, content_type=APPLY_PATCH)
 
     def get(self, api_version: str, kind: str, name: str, *, namespace: str | None = None) -> Object | None:
         try:
@@ -72,7 +71,7 @@ class Objects:
 
     def patch(self, obj: Mapping[str, Any], patch: Mapping[str, Any], *, subresource: str | None = None) -> Object:
         """Send a JSON merge patch, whatever the object's version now is."""
-        return self._write("PATCH", self._path_of(obj, subresource), body=patch, content_type=_MERGE_PATCH)
+        return self._write("PATCH", self._path_of(obj, subresource), body=patch, content_type=MERGE_PATCH)
 
     def delete(self, obj: Mapping[str, Any]) -> None:
         """No garbage collector runs here, so its children stay. A namespace is emptied and removed at once."""

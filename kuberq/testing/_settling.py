@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from kuberq._api.object import Object
 from kuberq._config.fingerprint import watcher_fingerprint, worker_fingerprint
 from kuberq._kube import KubeClient
+from kuberq._kube.media_types import METADATA_LIST
 from kuberq._model.plan import Source
 from kuberq._runtime.services import Services
 from kuberq._store import layout
@@ -17,8 +18,6 @@ from kuberq._store.queue import Queue
 from kuberq._store.views import Counts, KeyView, count_keys, keys_in, view_keys
 from kuberq._store.watches import NOTHING_TO_WATCH, Watches
 from kuberq.errors import NotFound, UnknownKind
-
-_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ class Inspector:
 
         query = {"labelSelector": source.labels.text, "fieldSelector": source.fields.text}
         try:
-            listed = self._admin.request("GET", resource.path(namespace), query=query, accept=_METADATA_ONLY)
+            listed = self._admin.request("GET", resource.path(namespace), query=query, accept=METADATA_LIST)
         except NotFound:
             self._admin.forget(source.kind[0])  # its CRD was deleted
             return False
