@@ -156,7 +156,8 @@ class Dispatcher:
             # Results are sent again. Keys that the lost reply held come back when their leases run out.
             self._services.redis_failed("worker", error)
             return False
-        self._services.health.ready("worker")
+        if reply.joined:  # until then, Redis may be refusing to let us join
+            self._services.health.ready("worker")
         self._start(reply.claims, sent)
         self._settle(reply, renewals, sent)
         return reply.more or (not reply.joined and not self._grace_ends and self._membership.join())

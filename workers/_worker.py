@@ -22,6 +22,7 @@ from kuberq._store import layout
 from kuberq._store.listener import Listener
 from kuberq._store.rq_jobs import JsonJob, publish_executions
 
+from ._api_probe import probe_api
 from ._dispatcher import Dispatcher
 from ._membership import Membership
 from ._startup import start_host
@@ -65,6 +66,8 @@ class Worker(rq.Worker):
             self._membership.join()
             self._listener.start()
             heart.start()
+            probed = self._services.kube, self._services.health, self._stopped
+            threading.Thread(target=probe_api, args=probed, name="api-probe", daemon=True).start()
             controllers = ", ".join(plan.name for plan in self._services.plans)
             log.info(
                 "started as %s, for %s, %d at once",

@@ -44,12 +44,14 @@ class KubeClient:
         throttle: Called before each attempt of a request, watches aside. Returns the seconds to wait first,
             which do not count against the request's timeout.
         observer: Called after each attempt with its method, status code (0 for none) and seconds.
+        is_unanswered: Whether the attempt that ended last got no answer, watches aside.
     """
 
     def __init__(self, transport: "Transport", credentials: Credentials) -> None:
         self.server = transport.server
         self.throttle: Callable[[], float] | None = None
         self.observer: Callable[[str, int, float], None] | None = None
+        self.is_unanswered = False
         self._transport = transport
         self._credentials = credentials
         self._resources: dict[str, dict[str, Resource]] = {}
@@ -115,6 +117,7 @@ class KubeClient:
             try:
                 code, answer = attempt(identity, route)
             finally:
+                self.is_unanswered = code == 0
                 if self.observer is not None:
                     self.observer(method, code, monotonic() - started)
             if code < 400:

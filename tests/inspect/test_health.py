@@ -32,6 +32,33 @@ def test_an_outage_fails_readiness_with_its_reason_but_never_liveness(fleet, clu
         assert port.get("/elsewhere")[0] == 404
 
 
+def test_a_worker_that_meets_an_api_outage_says_so_and_recovers_with_no_sync_to_run(fleet, kuberq, cluster):
+    port = Port()
+    with TcpProxy(cluster.server) as api:
+        fleet.start("worker", *port.flags, "--kubeconfig", cluster.kubeconfig_for(server=api.url))
+        port.wait_until_ready()
+        api.cut()
+        kuberq("enqueue", "notes", fleet.note("a"))  # with no scheduler, it is tried once
+
+        wait_for(lambda: "waiting for the API server" in port.get("/readyz")[1], 90)
+        assert port.get("/healthz")[0] == 200
+        api.resume()
+        port.wait_until_ready()
+
+
+def test_a_worker_that_may_not_join_never_claims_to_have_recovered(fleet):
+    port = Port()
+    rights = {"keys": ["*"], "channels": ["*"], "commands": ["+@all", "-zadd"]}
+    fleet.redis.acl_setuser("narrow", enabled=True, passwords=["+pw"], **rights)
+    worker = fleet.start("worker", *port.flags, "--redis-url", fleet.redis_url.replace("//", "//narrow:pw@"))
+
+    wait_for(lambda: sum(entry["count"] for entry in fleet.redis.acl_log() if entry["username"] == "narrow") > 5, 90)
+    assert port.get("/readyz")[0] == 503
+    assert "recovered" not in worker.output()
+    fleet.redis.acl_setuser("narrow", enabled=True, commands=["+zadd"])
+    port.wait_until_ready()
+
+
 def test_a_standby_watcher_is_ready_and_a_wedged_one_is_not_alive(fleet, tmp_path):
     impatient = tmp_path / "impatient.py"
     impatient.write_text(f"{NOTES.read_text()}\nfrom kuberq._runtime import health\nhealth.WEDGED_AFTER = 4\n")
