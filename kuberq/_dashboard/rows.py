@@ -76,7 +76,7 @@ def _next_run(view: KeyView, now: float) -> str:
     if view.state == "running":
         return "right after this one" if view.runs_again else "depends on this one"
     if view.due is None:
-        return "on the next change"
+        return "on the next change or resync"
     return f"in {format_seconds(view.due - now)}" if view.due >= now else f"overdue by {format_seconds(now - view.due)}"
 
 

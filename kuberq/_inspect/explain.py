@@ -9,9 +9,9 @@ from kuberq._durations import format_seconds
 from kuberq._json import Json
 from kuberq._keys import split_key
 from kuberq._store import backlog_views, fleet_views
-from kuberq._store.views import KeyView, view_key
+from kuberq._store.views import OUT_OF_SCOPE, KeyView, view_key
 
-from .problems import Problem, capacity_problems, controller_problems, fleet_problems, hot_problem, problem
+from .problems import SCOPE_FIX, Problem, capacity_problems, controller_problems, fleet_problems, hot_problem, problem
 from .snapshot import ControllerSnapshot, Snapshot, take_snapshot
 from .terminal import plural, timestamp
 
@@ -41,6 +41,7 @@ def explain_report(redis: Redis, name: str, key: str) -> Json:
         "worker": view.worker,
         "runs_again": view.runs_again,
         "next_run": timestamp(view.due),
+        "resync": controller.policy.resync,
         "failures": view.failures,
         "setbacks": view.setbacks,
         "error": view.error,
@@ -66,14 +67,16 @@ def unknown_object(controller: ControllerSnapshot, key: str) -> Problem:
 
 def _last_run_problems(view: KeyView) -> Iterator[Problem]:
     retry = f"`kuberq retry {view.controller} {shlex.quote(view.key)}`"
-    tries = plural(view.failures + view.setbacks, "unsuccessful run")
+    count = view.failures + view.setbacks
+    tries = plural(count, "unsuccessful run") if count else "the error that parked it"
     if view.state == "parked":
         yield problem("parked", "it is parked after an error", f"change the object, or mend the cause and run {retry}")
     elif backlog_views.is_failing(view):
         yield problem("backing-off", f"it is backing off after {tries}", f"mend the cause; {retry} skips the wait")
     elif view.note is not None:
-        yield problem("waiting", f"its sync is waiting: {view.note}", "look at what it waits for")
-    elif view.failures or view.setbacks:
+        fix = SCOPE_FIX if view.note == OUT_OF_SCOPE else "look at what it waits for"
+        yield problem("waiting", f"its sync is waiting: {view.note}", fix)
+    elif backlog_views.has_failed(view):
         yield problem("retrying", f"it is being tried again after {tries}", "mend the cause of its last error")
 
 

@@ -69,5 +69,10 @@ def _facts(report: Json) -> Iterator[tuple[str, Text]]:
         yield "Next run", text(f"{when}, at {report['next_run']}")
     elif state == "running":
         yield "Next run", text("right after this one" if report["runs_again"] else "as this run decides")
+    elif state == "queued":
+        yield "Next run", text("when a worker takes it")
     else:
-        yield "Next run", text("when a worker takes it" if state == "queued" else "at the next change")
+        yield "Next run", text("at the next change")
+    if (resync := report["resync"]) and report["watched"] and state not in ("queued", "running"):
+        schedule = f"every {format_seconds(resync)}" if isinstance(resync, int) else f"on the schedule {resync}"
+        yield "Resync", text(f"also runs it, {schedule}")

@@ -5,6 +5,8 @@ from typing import TypedDict
 
 from .snapshot import ControllerSnapshot, Snapshot
 
+SCOPE_FIX = "give workers and watchers the same code, --namespace and --set; in a rollout, wait for it to end"
+
 
 class Problem(TypedDict):
     code: str

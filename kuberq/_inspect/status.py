@@ -1,19 +1,17 @@
 """The report behind `kuberq status`. Its shape is the JSON output, so fields may be added but never changed."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
 
 from redis import Redis
 
 from kuberq._json import Json
 from kuberq._store.fleet_views import WatchView
-from kuberq._store.views import OUTCOMES, keys_in
+from kuberq._store.views import OUTCOMES
 
-from .problems import Problem, capacity_problems, controller_problems, fleet_problems, hot_problem, problem
+from .key_problems import key_problems
+from .problems import capacity_problems, controller_problems, fleet_problems
 from .snapshot import ControllerSnapshot, Snapshot
-from .terminal import plural, timestamp
-
-_NAMED = 3  # keys that a problem names
+from .terminal import timestamp
 
 
 def status_report(redis: Redis, earlier: Snapshot, fleet: Snapshot) -> Json:
@@ -64,22 +62,6 @@ def _controller(redis: Redis, earlier: Snapshot, fleet: Snapshot, controller: Co
         "problems": [
             *controller_problems(controller),
             *capacity_problems(fleet, controller),
-            *_key_problems(redis, controller),
+            *key_problems(redis, controller),
         ],
     }
-
-
-def _key_problems(redis: Redis, controller: ControllerSnapshot) -> Iterator[Problem]:
-    name, parked = controller.name, controller.counts.parked
-    if hot := controller.hot_keys:
-        yield hot_problem(f"{name} {_some(hot, len(hot))}")
-    if parked:
-        yield problem(
-            "parked",
-            f"{name} has {plural(parked, 'parked key')}: {_some(keys_in(redis, name, 'parked', 0, _NAMED), parked)}",
-            f"see why with `kuberq explain {name} KEY`, then `kuberq retry {name} --all`",
-        )
-
-
-def _some(keys: list[str], total: int) -> str:
-    return ", ".join(keys[:_NAMED]) + (f" and {total - _NAMED:,} more" if total > _NAMED else "")

@@ -1,15 +1,22 @@
 """How far behind one controller's queue is. Nothing here writes. `now` is Redis's clock."""
 
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from redis import Redis
 
 from . import layout
-from .views import KeyView, keys_in, view_keys
+from .views import OUT_OF_SCOPE, KeyView, keys_in, view_keys
 
 _HOT_FOR = 5.0  # after its hold has ended, as in `lua/queue/hot_keys.lua`
 _PAGE, _MOST_STALE = 50, 1000
+_MOST_TIMERS = 10_000
+
+
+class TroubledTimers(NamedTuple):
+    backing_off: list[str]
+    out_of_scope: list[str]
+    is_partial: bool  # there may be more timers than were read
 
 
 def oldest_wait(redis: Redis, controller: str, now: float) -> float | None:
@@ -41,10 +48,29 @@ def hot_keys(redis: Redis, controller: str, now: float) -> list[str]:
     return sorted(key.decode(errors="replace") for key in stored)
 
 
+def has_failed(view: KeyView) -> bool:
+    """Since it last settled. A key that has left the parked state has its error, but no count."""
+    return bool(view.failures or view.setbacks or view.error)
+
+
 def is_failing(view: KeyView) -> bool:
     """Parked, or backing off. A key with a note waits because its sync said so."""
-    backing_off = view.state == "scheduled" and bool(view.failures or view.setbacks) and view.note is None
+    backing_off = view.state == "scheduled" and has_failed(view) and view.note is None
     return backing_off or view.state == "parked"
+
+
+def troubled_timers(redis: Redis, controller: str) -> TroubledTimers:
+    """Among those due first, since every settled key may have a timer too."""
+    keys = keys_in(redis, controller, "scheduled", 0, _MOST_TIMERS)
+    with redis.pipeline(transaction=False) as pipeline:
+        for key in keys:
+            pipeline.hmget(layout.job_key(layout.job_id(controller, key)), ["note", "error", "failures", "setbacks"])
+        jobs = dict(zip(keys, pipeline.execute(), strict=True))
+    return TroubledTimers(
+        backing_off=sorted(key for key, (note, *failed) in jobs.items() if note is None and any(failed)),
+        out_of_scope=sorted(key for key, (note, *_) in jobs.items() if note == OUT_OF_SCOPE.encode()),
+        is_partial=len(keys) == _MOST_TIMERS,
+    )
 
 
 def failing_keys(redis: Redis, controller: str) -> list[str]:

@@ -11,6 +11,9 @@ State = Literal["idle", "queued", "running", "scheduled", "parked"]
 
 OUTCOMES = ("synced", "gone", "waiting", "conflict", "failed", "parked", "lost")  # of a run, as counted
 
+# A worker's note on a key that it leaves to others. Workers of earlier releases write it too, so keep its words.
+OUT_OF_SCOPE = "the last worker to take it has other namespaces or selectors than its watcher"
+
 _STATES: dict[str, State] = {"queued": "queued", "started": "running", "scheduled": "scheduled", "failed": "parked"}
 
 

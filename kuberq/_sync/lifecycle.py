@@ -9,6 +9,7 @@ from kuberq._api.results import PermanentError, Requeue, StillWaiting
 from kuberq._json import Json
 from kuberq._keys import split_key
 from kuberq._model.declarations import FinalizerDeclaration, Function
+from kuberq._store.views import OUT_OF_SCOPE
 from kuberq._store.watches import Watches
 from kuberq.errors import Conflict, NotFound, UnknownKind
 
@@ -58,7 +59,7 @@ def _leave_to_other_workers(run: Run) -> None:
         is_wanted = Watches(run.host.redis).others_have(run.claim.controller, run.claim.key, own)
     if is_wanted:
         run.log.warning("left to other workers, since a watcher has other namespaces or selectors than this worker")
-        raise StillWaiting("the last worker to take it has other namespaces or selectors than its watcher", after=1)
+        raise StillWaiting(OUT_OF_SCOPE, after=1)
 
 
 def _read_live(run: Run) -> Json | None:

@@ -44,7 +44,7 @@ def test_keys_show_by_name_with_their_last_error_and_next_run(dashboard, keys):
     assert scheduled["error"] == "TimeoutError: the CDN did not answer"
     assert scheduled["next_run"].startswith("in ")
     [parked] = dashboard.page("sites", "failed")["jobs"]
-    assert (parked["description"], parked["next_run"]) == ("shop/parked", "on the next change")
+    assert (parked["description"], parked["next_run"]) == ("shop/parked", "on the next change or resync")
     assert parked["traceback"].endswith("spec.html is required")
 
 

@@ -1,6 +1,7 @@
 from datetime import datetime
 from threading import Event
 
+import pytest
 from rq.suspension import resume, suspend
 
 from kuberq._store import layout
@@ -32,7 +33,7 @@ def test_each_state_comes_with_its_reason_error_and_next_run(fleet, kuberq, tmp_
     report = fleet.explain(failing)
     assert report.keys() == {
         *("time", "controller", "key", "state", "since", "reason", "cause", "lane", "worker", "runs_again"),
-        *("next_run", "failures", "setbacks", "error", "traceback", "note", "watched", "problems"),
+        *("next_run", "resync", "failures", "setbacks", "error", "traceback", "note", "watched", "problems"),
     }
     assert (report["reason"], report["failures"], fleet.codes(failing)) == ("retry", 1, {"backing-off"})
     wait = datetime.fromisoformat(report["next_run"]) - datetime.fromisoformat(report["time"])
@@ -151,3 +152,28 @@ def test_a_key_that_writes_run_after_run_is_reported_as_hot(fleet):
     assert "hot" in fleet.codes("a/fought-over")
     assert "hot" not in fleet.codes("a/calm")
     assert fleet.report("status")["controllers"][0]["hot_keys"] == ["a/fought-over"]
+
+
+def test_a_parked_key_that_is_given_a_timer_still_counts_as_failing(fleet, kuberq, tmp_path):
+    key = fleet.note("parked", do="park", until=tmp_path / "fixed")
+    fleet.start("run")
+    fleet.wait_until(key, "parked")
+
+    kuberq("enqueue", "notes", key, "--after", "1h")
+    fleet.wait_for_codes(key, "backing-off")
+    assert "after the error that parked it" in kuberq("explain", "notes", key).out
+    (tmp_path / "fixed").touch()
+    assert kuberq("retry", "notes", key).out == "notes: 1 key queued\n"
+    fleet.wait_until(key, "idle")
+
+
+@pytest.mark.parametrize(
+    ("setting", "field", "words"), [("2h", 7200, "every 2h"), ("0 3 1 1 *", "0 3 1 1 *", "on the schedule 0 3 1 1 *")]
+)
+def test_it_says_that_a_resync_will_run_a_settled_key(fleet, kuberq, setting, field, words):
+    key = fleet.note("settled")
+    fleet.start("run", "--set", f"notes.resync={setting}")
+    wait_for(lambda: fleet.redis.hexists(layout.CONTROLLERS, "notes"), 90)
+
+    wait_for(lambda: f"also runs it, {words}" in kuberq("explain", "notes", key).out, 90)
+    assert fleet.explain(key)["resync"] == field

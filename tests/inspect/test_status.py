@@ -5,10 +5,11 @@ import pytest
 
 from kuberq._sandbox import RedisServer
 from kuberq._sandbox.startup import free_port
-from kuberq._store import layout
+from kuberq._store import backlog_views, layout
 from kuberq._store.fleet import Fleet
-from kuberq._store.policy import Policy
-from kuberq._store.queue import Queue
+from kuberq._store.policy import Backoff, Policy
+from kuberq._store.queue import Queue, want
+from tests.inspect.conftest import NOTES
 from tests.support.tcp_proxy import TcpProxy
 from tests.support.wait import wait_for
 
@@ -59,6 +60,43 @@ def test_status_shows_counts_rates_watches_and_workers(fleet, kuberq, tmp_path):
     table = kuberq("status").out
     assert re.search(rf"notes +related ServiceAccount in {fleet.namespace} +watching +0 ", table)
     assert f"notes has 1 parked key: {parked}" in table
+
+
+def problems_of(fleet):
+    return {each["code"]: each for notes in fleet.report("status")["controllers"] for each in notes["problems"]}
+
+
+def test_status_names_the_keys_that_back_off_and_not_those_with_other_timers(fleet, monkeypatch):
+    queue, policy = Queue(fleet.redis), Policy(Backoff(base=3600, cap=3600), lease=600)
+    Fleet(fleet.redis).join([("notes", "code:worker", policy)], 600)
+    wants = [want("notes", "code:worker", policy)]
+    endings = {
+        **{f"a/failing-{number}": {"outcome": "failed", "error": "no"} for number in range(4)},
+        "a/lost": {"outcome": "lost"},
+        "a/waiting": {"outcome": "waiting", "note": "the paint to dry", "after": 7200},
+        "a/timer": {"outcome": "synced", "after": 7200},
+    }
+    queue.add("notes", endings)
+    claims = queue.exchange("worker", wants, slots=len(endings)).claims
+    results = [{"controller": "notes", "execution": claim.execution, **endings[claim.key]} for claim in claims]
+    queue.exchange("worker", wants, results=results)
+
+    named = "keys backing off: a/failing-0, a/failing-1, a/failing-2 and 2 more"
+    assert problems_of(fleet)["backing-off"]["message"] == f"notes has 5 {named}"
+    monkeypatch.setattr(backlog_views, "_MOST_TIMERS", 6)
+    assert problems_of(fleet)["backing-off"]["message"] == f"notes has at least 5 {named}"
+
+
+def test_a_worker_with_other_namespaces_than_the_watcher_is_not_called_healthy(fleet, spawn, cluster):
+    key = fleet.note("a")
+    fleet.start("watcher")
+    fleet.start("scheduler")
+    spawn("worker", "-c", NOTES, "-n", "default", "--kubeconfig", cluster.kubeconfig, "--redis-url", fleet.redis_url)
+
+    found = wait_for(lambda: problems_of(fleet).get("out-of-scope"), 90)
+    assert key in found["message"]
+    assert "the same code, --namespace and --set" in found["fix"]
+    wait_for(lambda: [each["fix"] for each in fleet.explain(key)["problems"]] == [found["fix"]])
 
 
 def test_an_objects_text_stays_text_and_viewing_writes_nothing(fleet, kuberq, monkeypatch):
