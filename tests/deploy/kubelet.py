@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import sys
 from base64 import b64decode
 from contextlib import ExitStack
@@ -24,7 +25,7 @@ class Kubelet(ExitStack):
         super().__init__()
         self._cluster, self._api, self._namespace, self._folder = cluster, api, namespace, folder
         self._core = f"/api/v1/namespaces/{namespace}"
-        self._containers = {}
+        self._containers, self._variables = {}, {}
         self.ports = {"redis": free_port()}
         self.children = {}
 
@@ -36,34 +37,38 @@ class Kubelet(ExitStack):
         root.mkdir()
         self._mount(pod, container, root)
 
-        def localise(text):
-            text = text.replace("/etc/kuberq/", f"{root}/etc/kuberq/")
-            return text.replace("//kuberq-redis:6379", f"//127.0.0.1:{self.ports['redis']}")
-
-        variables = {entry["name"]: localise(self._value(entry)) for entry in container["env"]}
-        command = [localise(expand(word, variables)) for word in container["command"] + container["args"]]
+        variables = {entry["name"]: self._localise(part, self._value(entry)) for entry in container["env"]}
+        variables.setdefault("KUBERQ_HEALTH_HOST", "127.0.0.1")
+        command = [self._localise(part, expand(word, variables)) for word in container["command"] + container["args"]]
         command += {
             "redis": ["--bind", "127.0.0.1", "--port", str(port)],
             "dashboard": ["--host=127.0.0.1", f"--port={port}"],
-        }.get(part, ["--health-host=127.0.0.1", f"--health-port={port}"])
+        }.get(part, [f"--health-port={port}"])
         path = [Path(sys.executable).parent, find_binary("redis-server").parent, os.defpath]
         variables |= {"PATH": os.pathsep.join(map(str, path)), "HOME": f"{root}/tmp", "TMPDIR": f"{root}/tmp"}
         if pod["automountServiceAccountToken"]:
             request = self._api.create(f"{self._core}/serviceaccounts/{pod['serviceAccountName']}/token", {"spec": {}})
             variables["KUBECONFIG"] = str(self._cluster.kubeconfig_for(token=request["status"]["token"]))
 
-        self._containers[part] = container
+        self._containers[part], self._variables[part] = container, variables
         self.children[part] = child = Child(command, log=self._folder / f"{part}.log", env=variables, cwd=root)
         self.callback(child.stop, grace=0)
         return child
+
+    def exec(self, part, command):
+        """As `kubectl exec` would: with a started container's variables, files and account."""
+        command = [self._localise(part, word) for word in command]
+        return subprocess.run(
+            command, env=self._variables[part], cwd=self._folder / part, capture_output=True, text=True, timeout=120
+        )
 
     def passes(self, part, probe):
         assert self.children[part].running, self.children[part].tail()
         return self.status(part, self._containers[part][probe]["httpGet"]["path"]) == 200
 
-    def status(self, part, path, **details):
+    def status(self, part, path, host="127.0.0.1", **details):
         try:
-            return urllib3.request("GET", f"http://127.0.0.1:{self.ports[part]}{path}", timeout=20, **details).status
+            return urllib3.request("GET", f"http://{host}:{self.ports[part]}{path}", timeout=20, **details).status
         except urllib3.exceptions.HTTPError:
             return None
 
@@ -73,6 +78,10 @@ class Kubelet(ExitStack):
     def secret(self, name):
         data = self._api.get(f"{self._core}/secrets/{name}")["data"]
         return {key: b64decode(value).decode() for key, value in data.items()}
+
+    def _localise(self, part, text):
+        text = text.replace("/etc/kuberq/", f"{self._folder / part}/etc/kuberq/")
+        return text.replace("//kuberq-redis:6379", f"//127.0.0.1:{self.ports['redis']}")
 
     def _value(self, entry):
         if "value" in entry:

@@ -5,8 +5,7 @@ import redis
 import urllib3
 
 from kuberq._config.loading import BUILT_IN
-from tests.deploy.chart import SIGNING, install
-from tests.deploy.kubelet import Kubelet
+from tests.deploy.chart import CHART, SIGNING, Refused, helm, install
 from tests.support.api import ApiError
 from tests.support.wait import wait_for
 
@@ -27,13 +26,6 @@ greeter = Controller("greeter", "v1", "ConfigMap", labels={"greet": "me"}, optio
 def sync(config_map, ctx):
     ctx.patch(config_map, {"data": {"greeting": ctx.options.greeting + ctx.options.name_file.read_text()}})
 """
-
-
-@pytest.fixture
-def kubelet(cluster, api, namespace, tmp_path):
-    with Kubelet(cluster, api, namespace, tmp_path) as kubelet:
-        yield kubelet
-        print(kubelet.logs())
 
 
 def test_every_pod_is_admitted_under_the_restricted_profile(cluster, api, namespace):
@@ -132,3 +124,28 @@ def test_the_charts_commands_do_the_work_under_its_own_accounts(cluster, api, na
         pytest.raises(redis.AuthenticationError),
     ):
         client.ping()
+
+
+def test_a_namespaces_admin_can_install_only_controllers_of_namespaced_kinds(cluster, api, namespace):
+    named = {"metadata": {"name": "admin"}}
+    accounts = f"/api/v1/namespaces/{namespace}/serviceaccounts"
+    binding = {
+        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "ServiceAccount", "name": "admin"}],
+    }
+    api.create(accounts, named)
+    api.create(f"/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/rolebindings", named | binding)
+    kubeconfig = cluster.kubeconfig_for(token=api.create(f"{accounts}/admin/token", {"spec": {}})["status"]["token"])
+
+    def install_as_admin(controller, **values):
+        values = {"controllers": [controller], "namespaces": [namespace], "clusterCheck": False} | values
+        helm("upgrade", "--install", "kuberq", CHART, "--kubeconfig", kubeconfig, "-n", namespace, values=values)
+
+    install_as_admin("stale-disruption")
+    for controller, values in [
+        ("stale-disruption", {"namespaces": []}),
+        ("cluster-quota", {}),
+        ("credentials-request", {"options": {"credentials-request": {"namespace": namespace}}}),
+    ]:
+        with pytest.raises(Refused, match=r"clusterroles.* is forbidden"):
+            install_as_admin(controller, **values)

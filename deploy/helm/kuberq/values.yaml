@@ -74,7 +74,7 @@ redis:
   # The rest is for the bundled one.
   image: redis:8
   passwordSecret: ""  # a Secret with the key `password`; empty generates one
-  maxMemory: 384mb  # keep it well below the limit
+  maxMemory: 384mb  # keep it within 80% of the limit
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 512Mi}
@@ -82,6 +82,14 @@ redis:
 keda:
   namespace: keda  # its pods may reach the bundled Redis while a pool is autoscaled
   trigger: {}  # how it reaches an external Redis: a trigger's type, metadata and authenticationRef
+
+# Two ways to have Prometheus scrape the watchers, schedulers and workers. Choose one.
+metrics:
+  annotations: false  # prometheus.io/* on their pods
+  podMonitor:
+    enabled: false  # needs the Prometheus Operator
+    labels: {}  # what your Prometheus selects PodMonitors by, such as {release: kube-prometheus-stack}
+    interval: ""  # such as 30s; empty leaves it to Prometheus
 
 # For every pod.
 pods:

@@ -4,34 +4,13 @@ The Deployment of a kuberq command. Besides the part, it takes `settings` (that 
 */}}
 {{- define "kuberq.deployment" -}}
 {{- $values := .root.Values -}}
-{{- $all := include "kuberq.controllers" .root | fromJson -}}
 {{- $isDashboard := eq .role "dashboard" -}}
 
 {{- $args := concat (list .role) (.args | default list) -}}
 {{- if not $isDashboard }}{{ $args = append $args "--health-port=8080" }}{{ end -}}
+{{- $args = concat $args (include "kuberq.controllerArgs" . | fromJsonArray) -}}
 {{- $mounts := list (dict "path" "/tmp" "source" (dict "emptyDir" (dict "sizeLimit" "256Mi"))) -}}
-{{- $secrets := dict "/etc/kuberq/redis-tls" $values.redis.external.tlsSecret -}}
-{{- range $key := .controllers -}}
-  {{- $controller := get $all $key | default dict -}}
-  {{- $args = append $args (print "--controller=" $controller.load) -}}
-  {{- range $name := $controller.names -}}
-    {{- range $option, $value := get $values.options $name | default dict -}}
-      {{- /* As JSON, since a template would write a million as 1e+06. */ -}}
-      {{- $text := kindIs "string" $value | ternary $value (toJson $value) -}}
-      {{- $args = append $args (printf "--set=%s.%s=%s" $name $option $text) -}}
-    {{- end -}}
-  {{- end -}}
-  {{- with $controller.configMap -}}
-    {{- $mounts = append $mounts (dict "path" (dir $controller.load) "source" (dict "configMap" (dict "name" .))) -}}
-  {{- end -}}
-  {{- if $.pool }}{{ $_ := set $secrets (print "/etc/kuberq/keys/" $key) (get $values.keyFiles $key) }}{{ end -}}
-{{- end -}}
-{{- if .controllers }}{{ range $values.namespaces }}{{ $args = append $args (print "--namespace=" .) }}{{ end }}{{ end -}}
-{{- range $path, $secret := $secrets -}}
-  {{- if $secret -}}
-    {{- $mounts = append $mounts (dict "path" $path "source" (dict "secret" (dict "secretName" $secret "defaultMode" 0440))) -}}
-  {{- end -}}
-{{- end -}}
+{{- $mounts = concat $mounts (include "kuberq.files" . | fromJsonArray) -}}
 
 {{- /* A later variable replaces an earlier one: server-side apply refuses a name that comes twice. */ -}}
 {{- $env := concat (include "kuberq.redisEnv" .root | fromYamlArray) (.env | default list) -}}

@@ -33,9 +33,14 @@ metadata:
 {{/* A pod's metadata, and the start of its spec. */}}
 {{- define "kuberq.pod" -}}
 {{- $pods := .root.Values.pods -}}
+{{- $annotations := $pods.annotations -}}
+{{- if and (.root.Values.metrics).annotations (has .role (include "kuberq.scrapedRoles" . | fromJsonArray)) -}}
+  {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080" "prometheus.io/path" "/metrics" -}}
+  {{- $annotations = merge $scrape $annotations -}}
+{{- end -}}
 metadata:
   labels: {{- include "kuberq.labels" . | nindent 4 }}
-  {{- with $pods.annotations }}
+  {{- with $annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:

@@ -45,6 +45,11 @@ Each enabled built-in or custom controller, by its name in the values:
 {{- range include "kuberq.pools" . | fromJson }}{{ if .autoscaling }}true{{ end }}{{ end -}}
 {{- end -}}
 
+{{/* The roles that serve /metrics. The dashboard does not, though its port has the same name. */}}
+{{- define "kuberq.scrapedRoles" -}}
+["watcher", "scheduler", "worker"]
+{{- end -}}
+
 {{- define "kuberq.name" -}}
 {{- contains "kuberq" .Release.Name | ternary .Release.Name (print .Release.Name "-kuberq") -}}
 {{- end -}}

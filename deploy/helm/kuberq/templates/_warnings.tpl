@@ -1,0 +1,70 @@
+{{/*
+Paragraphs for the notes, about values that are unlikely to work. A values file that once rendered must always render,
+so these are not in checks.yaml, and must not fail on anything that the schema lets through.
+*/}}
+
+{{- define "kuberq.warn.redisMemory" -}}
+{{- $redis := .Values.redis -}}
+{{- $limit := dig "resources" "limits" "memory" 0 $redis -}}
+{{- $limitBytes := include "kuberq.bytes" $limit | float64 -}}
+{{- /* Redis's mb and gb are powers of 1024. */ -}}
+{{- $maxBytes := $redis.maxMemory | replace "mb" "Mi" | replace "gb" "Gi" | include "kuberq.bytes" -}}
+{{- /* maxmemory does not count fragmentation or the program itself. */ -}}
+{{- if and (not $redis.external.secret) $limitBytes (gt (divf $maxBytes 0.8) $limitBytes) }}
+
+WARNING: redis.maxMemory ({{ $redis.maxMemory }}) is over 80% of redis.resources.limits.memory ({{ toJson $limit | trimAll `"` }}).
+Redis can be OOM-killed, and lose its data, before it refuses writes. Lower the first or raise the second.
+Redis's mb and gb are Kubernetes' Mi and Gi, not M and G.
+{{- end -}}
+{{- end -}}
+
+{{/* A Kubernetes quantity as a number, or 0 if it is not one. */}}
+{{- define "kuberq.bytes" -}}
+{{- $number := toString . | regexFind `^\+?[0-9.]+([eE][+-]?[0-9]+)?` -}}
+{{- $units := dict "" 1 "m" 1e-3 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
+{{- toString . | trimPrefix $number | get $units | mulf $number -}}
+{{- end -}}
+
+{{/* The port needs no warning: the schema refuses KUBERQ_HEALTH_PORT. */}}
+{{- define "kuberq.warn.healthHost" -}}
+{{- $own := dict "watcher" list "scheduler" list -}}
+{{- range $name, $pool := include "kuberq.pools" . | fromJson }}{{ $_ := set $own (print "worker-" $name) $pool.env }}{{ end -}}
+{{- $affected := list -}}
+{{- range $part, $env := $own -}}
+  {{- $host := "" -}}
+  {{- $reachable := list "" "0.0.0.0" "::" "[::]" -}}
+  {{- range concat $.Values.env $env -}}
+    {{- /* Only the kubelet knows what valueFrom gives, so a reference to the variable stands for it. */ -}}
+    {{- $reference := printf "$(%s)" .name -}}
+    {{- $reachable = without $reachable $reference -}}
+    {{- if toJson .valueFrom | contains `"fieldPath":"status.podIP"` }}{{ $reachable = append $reachable $reference }}{{ end -}}
+    {{- if eq .name "KUBERQ_HEALTH_HOST" }}{{ $host = empty .valueFrom | ternary (.value | default "" | trim) $reference }}{{ end -}}
+  {{- end -}}
+  {{- if not (has $host $reachable) }}{{ $affected = append $affected $part }}{{ end -}}
+{{- end -}}
+{{- with $affected }}
+
+WARNING: env sets KUBERQ_HEALTH_HOST for {{ join ", " . }}.
+Probes go to the pod's IP. Unless that address covers it, they fail and the pods keep restarting. Remove the variable.
+{{- end -}}
+{{- end -}}
+
+{{- define "kuberq.warn.keyFiles" -}}
+{{- $controller := "service-account-tokens" -}}
+{{- $files := pick (get .Values.options $controller | default dict) "signing-key-file" "root-ca-file" -}}
+{{- range $name, $pool := include "kuberq.pools" . | fromJson -}}
+  {{- /* The account's own mount has the cluster's ca.crt. */ -}}
+  {{- $folders := list "/var/run/secrets/kubernetes.io/serviceaccount" "/run/secrets/kubernetes.io/serviceaccount" -}}
+  {{- range include "kuberq.files" (dict "root" $ "pool" $name "controllers" $pool.controllers) | fromJsonArray -}}
+    {{- $folders = append $folders .path -}}
+  {{- end -}}
+  {{- range $option, $file := $files -}}
+    {{- /* The image works in /, and a mounted Secret or ConfigMap has no subfolders. */ -}}
+    {{- if and $file (has $controller $pool.controllers) (not (has (print "/" $file | dir) $folders)) }}
+
+WARNING: options.{{ $controller }}.{{ $option }} ({{ $file }}) is in no mount of the pool {{ $name }}.
+Unless your image holds that file, use /etc/kuberq/keys/{{ $controller }}/KEY, for a key of the Secret in keyFiles.
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
