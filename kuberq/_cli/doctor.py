@@ -11,6 +11,7 @@ from kuberq._inspect.api_checks import api_checks, cluster_uid
 from kuberq._inspect.checks import Check, check_table
 from kuberq._inspect.redis_checks import redis_checks
 from kuberq._inspect.terminal import open_console, show
+from kuberq._inspect.worker_checks import worker_checks
 from kuberq._kube import connect
 from kuberq._runtime.services import ROLES
 from kuberq._usage import UsageError
@@ -32,17 +33,22 @@ def doctor(settings: Settings, roles: Sequence[str]) -> None:
     """Check Redis, API access, CRDs, permissions and the running roles.
 
     Give it the flags and credentials of the role. It changes nothing, and exits with 1 if a check fails.
+    With --role worker it also checks the files that the controllers' options name.
     """
     console, failed = open_console(), False
-    for check in _checks(settings, [role for role in ROLES if role != "scheduler" and role in (roles or ROLES)]):
+    for check in _checks(settings, roles):
         show(console, check_table([check]))
         failed |= check.result == "fail"
     sys.exit(int(failed))
 
 
-def _checks(settings: Settings, api_roles: Sequence[str]) -> Iterator[Check]:
+def _checks(settings: Settings, named_roles: Sequence[str]) -> Iterator[Check]:
+    api_roles = [role for role in ROLES if role != "scheduler" and role in (named_roles or ROLES)]
     plans = load_plans(settings, for_worker=False) if settings.controller else []
     address = settings.redis_address() if settings.redis_url else None
+    # Not by default: a worker's files are rightly absent from a laptop, and from the other roles' pods.
+    if plans and "worker" in named_roles:
+        yield from worker_checks(settings)
     cluster = None
     if not api_roles:
         yield Check("skip", "api", "a scheduler does not use the API server")

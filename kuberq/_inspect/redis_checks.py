@@ -3,52 +3,91 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from redis import Redis, RedisError
+from redis import Redis, RedisError, exceptions
 
 from kuberq._store.connection import RedisAddress
 from kuberq._store.fleet import Fleet
 from kuberq._store.fleet_views import stamped_cluster
 from kuberq._usage import UsageError
 
-from .access import diagnose
+from .access import diagnose, is_refusal
+from .acl_checks import acl_checks
 from .checks import Check
-from .problems import controller_problems, fleet_problems
+from .problems import controller_problems, fleet_problems, problem
 from .snapshot import take_snapshot
 from .terminal import plural
 
 _NEARLY_FULL = 0.9
 _DELIBERATE_OR_PASSING = {"suspended", "paused", "paused-by-setting", "watch-listing"}
+_ABSENCES = {"no-controller", "no-roles", "no-scheduler", "no-worker", "no-watcher", "watch-unheld"}
+
+# Redis refuses a script that has a shebang, before it runs, whenever it would refuse a write. This writes nothing.
+# It leaves memory to a check of its own, since roles still run on a full Redis.
+_AS_A_WRITE = "#!lua flags=allow-oom\nreturn 1"
 
 
 def redis_checks(address: RedisAddress, cluster: str | None, expected: Iterable[str]) -> Iterator[Check]:
     """`cluster` is the uid of its kube-system, if known. `expected` are controllers that should be running."""
+    rights: list[Check] = []
+    memory: list[Check] = []
     try:
         with address.connect() as redis:
-            yield from _server(redis, address)
+            rights = list(acl_checks(redis, address))  # first, since the other checks need some of them
+            yield from rights
+            info: Any = redis.info()
+            yield _server(redis, address, info)
+            writes = list(_writes(redis, address, info))
+            yield from writes
+            memory = list(_memory(info))
+            yield from memory
             Fleet(redis).check_format()
             yield _ownership(redis, cluster)
-            yield from _roles(redis, expected)
+            yield from _roles(redis, expected, locked_out=_any_failed(rights + writes))
     except UsageError as error:
         yield Check.failed("redis", error)
     except RedisError as error:
-        yield Check("fail", "redis", *diagnose(address, error))
+        if is_refusal(error) and _any_failed(rights):
+            yield Check("skip", "redis", "the remaining checks need rights that this user lacks")
+        elif isinstance(error, exceptions.OutOfMemoryError) and _any_failed(memory):
+            yield Check("skip", "redis", "the remaining checks need free memory")  # Redis 7.0 refuses even their reads
+        else:
+            yield Check("fail", "redis", *diagnose(address, error))
 
 
-def _server(redis: Redis, address: RedisAddress) -> Iterator[Check]:
-    info: Any = redis.info()
+def _any_failed(checks: Iterable[Check]) -> bool:
+    return any(check.result == "fail" for check in checks)
+
+
+def _server(redis: Redis, address: RedisAddress, info: dict[str, Any]) -> Check:
     name = f"Valkey {info['valkey_version']}" if "valkey_version" in info else f"Redis {info['redis_version']}"
     try:
         Fleet(redis).check_server()
     except UsageError as error:
-        yield Check.failed("redis", error)
-    else:
-        yield Check("ok", "redis", f"{name} at {address}, with maxmemory-policy {info.get('maxmemory_policy')}")
+        return Check.failed("redis", error)
+    return Check("ok", "redis", f"{name} at {address}, with maxmemory-policy {info.get('maxmemory_policy')}")
+
+
+def _writes(redis: Redis, address: RedisAddress, info: dict[str, Any]) -> Iterator[Check]:
     if info.get("role", "master") != "master":
         yield Check("fail", "redis", f"{address} is a replica", "name its master in --redis-url")
+        return
+    if int(str(info["redis_version"]).partition(".")[0]) < 7:
+        return  # it knows no shebang, and has failed already
+    try:
+        redis.eval(_AS_A_WRITE, 0)
+    except exceptions.NoPermissionError:
+        raise
+    except exceptions.ResponseError as error:
+        yield Check("fail", "redis", *diagnose(address, error))
+    except exceptions.TimeoutError:
+        fix = "wait for its failover to end, or run CLIENT UNPAUSE"
+        yield Check("fail", "redis", f"Redis at {address} answers reads, but keeps writes waiting", fix)
+
+
+def _memory(info: dict[str, Any]) -> Iterator[Check]:
     if (limit := info.get("maxmemory")) and (share := info["used_memory"] / limit) > _NEARLY_FULL:
         fix = "raise maxmemory; a full Redis takes no new keys"
         yield Check("fail" if share >= 1 else "warn", "redis", f"it uses {share:.0%} of its maxmemory", fix)
-    redis.eval("return 1", 0)  # the whole queue is scripts, which an ACL may forbid
 
 
 def _ownership(redis: Redis, cluster: str | None) -> Check:
@@ -64,21 +103,26 @@ def _ownership(redis: Redis, cluster: str | None) -> Check:
     return Check("ok", "database", f"its format is ours, and {whose if stamped else 'no cluster has claimed it'}")
 
 
-def _roles(redis: Redis, expected: Iterable[str]) -> Iterator[Check]:
+def _roles(redis: Redis, expected: Iterable[str], *, locked_out: bool) -> Iterator[Check]:
     fleet = take_snapshot(redis)
     if fleet.schedulers:
         yield Check("ok", "roles", plural(len(fleet.schedulers), "scheduler"))
     names = sorted(expected) or list(fleet.controllers)
-    if not names:
-        yield Check("fail", "roles", "no controller uses this Redis", "start a watcher and a worker, or `kuberq run`")
     problems = list(fleet_problems(fleet))
+    if not names:
+        fix = "start a watcher and a worker, or `kuberq run`"
+        problems.append(problem("no-controller", "no controller uses this Redis", fix))
     for name in names:
         if (controller := fleet.controllers.get(name)) is None:
-            yield Check("fail", "roles", f"no watcher or worker runs {name}", "start both, or `kuberq run`")
+            problems.append(problem("no-roles", f"no watcher or worker runs {name}", "start both, or `kuberq run`"))
         elif found := list(controller_problems(controller)):
             problems += found
         else:
             watchers = plural(len({watch.watcher for watch in controller.watches} - {None}), "active watcher")
             yield Check("ok", "roles", f"{name}: {watchers}, {plural(len(controller.fingerprints), 'worker')}")
+    # A role shows itself by writing, so one that Redis turns away looks like one that is not running.
+    if locked_out and any(each["code"] in _ABSENCES for each in problems):
+        yield Check("skip", "roles", "some are not seen, but may be running and waiting for Redis to be mended")
+        problems = [each for each in problems if each["code"] not in _ABSENCES]
     for each in problems:
         yield Check("warn" if each["code"] in _DELIBERATE_OR_PASSING else "fail", "roles", each["message"], each["fix"])

@@ -94,6 +94,47 @@ def test_trouble_with_the_api_does_not_stop_the_checks_of_redis(doctor, cluster,
     assert not failures(doctor("--kubeconfig", tmp_path / "missing", "--role", "scheduler"), "api")
 
 
+def test_a_named_worker_must_be_able_to_load_its_keys(doctor, cluster, tmp_path):
+    def run(*flags, **files):
+        options = [f"--set=service-account-tokens.{name.replace('_', '-')}={file}" for name, file in files.items()]
+        return doctor(*flags, *options, controller="service-account-tokens")
+
+    key, missing, junk = cluster.service_account_key_file, tmp_path / "missing.key", tmp_path / "junk"
+    junk.write_text("junk")
+    for files, cause in [
+        ({"signing_key_file": missing}, f"cannot read signing-key-file {missing}"),
+        ({"signing_key_file": junk}, "holds no private key"),
+        ({"signing_key_file": key, "root_ca_file": missing}, "cannot read root-ca-file"),
+        ({}, "needs the option signing-key-file"),
+    ]:
+        ran = run("--role", "worker", **files)
+        assert ran.code == 1
+        assert cause in failures(ran, "options")[0]
+        assert re.search("ok +redis", ran.out)
+    assert re.search("ok +options", run("--role", "worker", signing_key_file=key).out)
+    for flags in [(), ("--role", "watcher")]:
+        assert not re.search(r"^\w+ +options", run(*flags, signing_key_file=missing).out, re.MULTILINE)
+
+
+def test_it_warns_of_a_missing_file_of_your_own_controller_and_does_not_run_its_hook(doctor, tmp_path):
+    source, made = tmp_path / "journal.py", tmp_path / "made"
+    source.write_text(
+        "from dataclasses import dataclass\n"
+        "from pathlib import Path\n"
+        "from kuberq import Controller\n"
+        "@dataclass\n"
+        "class Options:\n"
+        "    log_file: Path\n"
+        'journal = Controller("journal", "v1", "ConfigMap", options=Options)\n'
+        "journal.on_startup(lambda options: options.log_file.touch())\n"
+        "journal.sync(lambda entry, ctx: None)\n"
+    )
+    ran = doctor("--role", "worker", f"--set=journal.log-file={made}", controller=source)
+    assert re.search(f"warn +options +journal.log-file: {made} does not exist", ran.out)
+    assert not failures(ran, "options")
+    assert not made.exists()
+
+
 def test_it_finds_each_fault_of_a_redis(doctor):
     with RedisServer(password="right") as server, Redis.from_url(server.url) as redis:
 

@@ -12,10 +12,14 @@ from rq.serializers import JSONSerializer
 
 import kuberq
 from kuberq._sandbox import free_port
-from kuberq._store import layout
+from kuberq._store import acl, layout
 from tests.queue.bench import Reader
 from tests.redis.rig import PASSWORD, connect, documented_rules, serve
 from tests.support.wait import wait_for
+
+
+def test_the_manual_gives_the_rules_that_doctor_checks():
+    assert sorted(documented_rules("kuberq")) == sorted([*acl.RULES, "-@all"])
 
 
 def test_the_acl_has_every_command_that_a_script_names(redis_url):
@@ -24,7 +28,7 @@ def test_the_acl_has_every_command_that_a_script_names(redis_url):
         commands = {name.decode() for name in redis.command_list()}
     named = {word.lower() for word in re.findall(r"""['"]([A-Z]+)['"]""", scripts)} & commands
     assert "zadd" in named
-    assert named - {rule.removeprefix("+") for rule in documented_rules("kuberq")} == set()
+    assert named - {rule.removeprefix("+") for rule in acl.RULES} == set()
 
 
 def test_the_roles_the_commands_and_the_dashboard_are_never_refused(roles):

@@ -46,6 +46,7 @@ def test_running_roles_leave_a_demoted_master_with_tls_and_acl_users_throughout(
         login = "sentinel_username=finder&sentinel_password=other-w0rd"
         roles.start(f"rediss+sentinel://kuberq@127.0.0.1:{sentinel.port}/main?{login}&{certificates.query}")
         roles.do_their_job("before")
+        roles.spawn("doctor", *roles.arguments).wait_for_output("the user kuberq has every right")
         with connect(sentinel.url) as admin, connect(replica.url) as new:
             admin.execute_command("SENTINEL", "FAILOVER", "main")
             sentinel.child.wait_for_output("+switch-master")

@@ -1,0 +1,56 @@
+"""`kuberq doctor` on what only a worker has: the files that its controllers' options name."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from kuberq._api.results import PermanentError
+from kuberq._config.fingerprint import worker_fingerprint
+from kuberq._config.loading import load_plans
+from kuberq._config.options import option_values
+from kuberq._config.settings import Settings
+from kuberq._model.plan import Plan
+from kuberq._usage import UsageError
+
+from .checks import Check
+
+
+def worker_checks(settings: Settings) -> Iterator[Check]:
+    try:
+        plans = load_plans(settings, for_worker=True)
+    except UsageError as error:
+        yield Check.failed("options", error)
+        return
+    for plan in plans:
+        yield from _start_up(plan)
+
+
+def _start_up(plan: Plan) -> Iterator[Check]:
+    hook = plan.declared.on_startup
+    # Ours only read files. Anyone else's may do anything, and doctor promises to change nothing.
+    is_ours = (getattr(hook, "__module__", None) or "").startswith("kuberq.controllers.")
+    try:
+        worker_fingerprint(plan)  # reads each file that exists, as a worker does
+        if hook and is_ours:
+            hook(plan.options)
+    except UsageError as error:
+        yield Check.failed("options", error)
+        return
+    except PermanentError as error:
+        yield Check.failed("options", UsageError(f"{plan.name}: {error}"))
+        return
+
+    # Only a warning, since the option may name a file that the controller makes.
+    absent = [(option, file) for option, file in _files(plan) if not file.exists()]
+    for option, file in absent:
+        fix = "check the path, unless the controller creates it"
+        yield Check("warn", "options", f"{plan.name}.{option}: {file} does not exist", fix)
+    if not absent:
+        untried = ", but doctor does not run its start-up hook" if hook and not is_ours else ""
+        yield Check("ok", "options", f"{plan.name}: a worker has the options and files that it needs{untried}")
+
+
+def _files(plan: Plan) -> Iterator[tuple[str, Path]]:
+    for name, value in option_values(plan.options).items():
+        for each in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(each, Path):
+                yield name.replace("_", "-"), each
