@@ -110,7 +110,7 @@ class Reflector:
         except Displaced:
             return 0.05
         except RedisError as error:
-            return self._failed(f"waiting for Redis at {self._services.address}: {error}", longest=0.5)
+            return self._failed(self._services.redis_outage(error), longest=0.5)
         except (UnknownKind, NotFound) as error:
             # Workers may have taken its objects for gone, so when it is back every key has to run.
             self._distrust = self._distrust or isinstance(error, UnknownKind)

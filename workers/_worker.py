@@ -19,6 +19,7 @@ from rq.worker import WorkerStatus
 from kuberq import _json
 from kuberq._runtime.services import RestartProcess, Services, process_name
 from kuberq._store import layout
+from kuberq._store.diagnosis import text_of
 from kuberq._store.listener import Listener
 from kuberq._store.rq_jobs import JsonJob, publish_executions
 
@@ -104,7 +105,7 @@ class Worker(rq.Worker):
             try:
                 self._register()
             except RedisError as error:
-                log.debug("could not send RQ's heartbeat: %s", error)  # the dispatcher reports outages
+                log.debug("could not send RQ's heartbeat: %s", text_of(error))  # the dispatcher reports outages
             if self._stopped.wait(_HEARTBEAT_EVERY):
                 return
             self._membership.join()

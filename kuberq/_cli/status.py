@@ -9,13 +9,14 @@ from rich.console import Group
 from rich.live import Live
 
 from kuberq._config.settings import Settings
-from kuberq._inspect.access import diagnose, open_redis
+from kuberq._inspect.access import open_redis
 from kuberq._inspect.snapshot import take_snapshot
 from kuberq._inspect.status import status_report
 from kuberq._inspect.status_table import status_table
 from kuberq._inspect.terminal import open_console, printable, show, text, to_json
 from kuberq._json import Json
 from kuberq._store.connection import RedisAddress
+from kuberq._store.diagnosis import diagnose
 
 from .flags import with_settings
 

@@ -10,6 +10,7 @@ from werkzeug.exceptions import HTTPException, ServiceUnavailable
 
 from kuberq._json import Json
 from kuberq._store.connection import RedisAddress
+from kuberq._store.diagnosis import text_of
 from kuberq._usage import UsageError
 
 from . import acting, looking
@@ -50,7 +51,7 @@ def create_app(address: RedisAddress, access: Access) -> Flask:
 
     @app.errorhandler(RedisError)
     def redis_failed(error: RedisError) -> Response:
-        return _explain(ServiceUnavailable(f"Redis at {address} is unavailable: {error}"))
+        return _explain(ServiceUnavailable(f"Redis at {address} is unavailable: {text_of(error)}"))
 
     @app.errorhandler(UsageError)
     def wrong_database(error: UsageError) -> Response:

@@ -7,8 +7,8 @@ from redis.exceptions import NoPermissionError, ResponseError
 
 from kuberq._store.acl import COMMAND_RULES, find_gaps
 from kuberq._store.connection import RedisAddress
+from kuberq._store.diagnosis import diagnose
 
-from .access import diagnose
 from .checks import Check
 
 

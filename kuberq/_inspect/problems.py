@@ -5,6 +5,7 @@ from typing import TypedDict
 
 from .snapshot import ControllerSnapshot, Snapshot
 
+_OR_ITS_LOG = ", or read its log if one runs"  # a role that Redis turns away looks absent
 SCOPE_FIX = "give workers and watchers the same code, --namespace and --set; in a rollout, wait for it to end"
 
 
@@ -25,7 +26,7 @@ def fleet_problems(fleet: Snapshot) -> Iterator[Problem]:
         yield problem(
             "no-scheduler",
             "no scheduler runs, so timers, retries, resyncs and dead workers' keys do not come back",
-            "start `kuberq scheduler`",
+            f"start `kuberq scheduler`{_OR_ITS_LOG}",
         )
 
 
@@ -40,12 +41,12 @@ def controller_problems(controller: ControllerSnapshot) -> Iterator[Problem]:
             f"start its workers with --set {name}.paused=false",
         )
     if not controller.fingerprints:
-        yield problem("no-worker", f"no worker runs {name}", "start `kuberq worker` with this controller")
+        yield problem("no-worker", f"no worker runs {name}", f"start `kuberq worker` with this controller{_OR_ITS_LOG}")
     yield from _watch_problems(controller)
 
 
 def _watch_problems(controller: ControllerSnapshot) -> Iterator[Problem]:
-    start = "start `kuberq watcher` with this controller"
+    start = f"start `kuberq watcher` with this controller{_OR_ITS_LOG}"
     if not controller.watches:
         yield problem("no-watcher", f"no watcher has served {controller.name}, so changes go unseen", start)
     for watch in controller.watches:

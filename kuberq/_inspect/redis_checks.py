@@ -6,11 +6,11 @@ from typing import Any
 from redis import Redis, RedisError, exceptions
 
 from kuberq._store.connection import RedisAddress
+from kuberq._store.diagnosis import diagnose, is_refusal
 from kuberq._store.fleet import Fleet
 from kuberq._store.fleet_views import stamped_cluster
 from kuberq._usage import UsageError
 
-from .access import diagnose, is_refusal
 from .acl_checks import acl_checks
 from .checks import Check
 from .problems import controller_problems, fleet_problems, problem
@@ -29,7 +29,6 @@ _AS_A_WRITE = "#!lua flags=allow-oom\nreturn 1"
 def redis_checks(address: RedisAddress, cluster: str | None, expected: Iterable[str]) -> Iterator[Check]:
     """`cluster` is the uid of its kube-system, if known. `expected` are controllers that should be running."""
     rights: list[Check] = []
-    memory: list[Check] = []
     try:
         with address.connect() as redis:
             rights = list(acl_checks(redis, address))  # first, since the other checks need some of them
@@ -38,8 +37,7 @@ def redis_checks(address: RedisAddress, cluster: str | None, expected: Iterable[
             yield _server(redis, address, info)
             writes = list(_writes(redis, address, info))
             yield from writes
-            memory = list(_memory(info))
-            yield from memory
+            yield from _memory(info)
             Fleet(redis).check_format()
             yield _ownership(redis, cluster)
             yield from _roles(redis, expected, locked_out=_any_failed(rights + writes))
@@ -48,8 +46,6 @@ def redis_checks(address: RedisAddress, cluster: str | None, expected: Iterable[
     except RedisError as error:
         if is_refusal(error) and _any_failed(rights):
             yield Check("skip", "redis", "the remaining checks need rights that this user lacks")
-        elif isinstance(error, exceptions.OutOfMemoryError) and _any_failed(memory):
-            yield Check("skip", "redis", "the remaining checks need free memory")  # Redis 7.0 refuses even their reads
         else:
             yield Check("fail", "redis", *diagnose(address, error))
 

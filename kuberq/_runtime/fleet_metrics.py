@@ -13,6 +13,7 @@ from redis import Redis, RedisError
 
 from kuberq._inspect.snapshot import read_controllers
 from kuberq._store.backlog_views import running_ages
+from kuberq._store.diagnosis import text_of
 from kuberq._store.exporter import hold_exporter_lease
 from kuberq._store.fleet import Fleet
 from kuberq._store.fleet_views import WatchState, is_suspended
@@ -65,7 +66,7 @@ class _FleetCollector(Collector):
         try:
             return _read(self._redis) if self.hold(_LEASE) else []
         except RedisError as error:
-            log.debug("could not read the fleet's figures: %s", error)
+            log.debug("could not read the fleet's figures: %s", text_of(error))
             return []
 
 

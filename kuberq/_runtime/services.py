@@ -15,6 +15,7 @@ from kuberq._config.settings import Settings
 from kuberq._kube import KubeClient
 from kuberq._model.plan import Plan
 from kuberq._store.connection import RedisAddress
+from kuberq._store.diagnosis import describe
 from kuberq._store.policy import Backoff, Policy
 
 from .health import Health
@@ -40,7 +41,10 @@ class Services:
     now: Callable[[], datetime] = lambda: datetime.now(UTC)
 
     def redis_failed(self, part: str, error: RedisError) -> None:
-        self.health.problem(part, f"waiting for Redis at {self.address}: {error}")
+        self.health.problem(part, self.redis_outage(error))
+
+    def redis_outage(self, error: RedisError) -> str:
+        return f"waiting for Redis: {describe(self.address, error)}"
 
 
 class Role(Protocol):

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from redis import Redis
+from redis.client import Pipeline
 from rq.executions import WORKER_EXECUTIONS_KEY_TEMPLATE
 from rq.suspension import WORKERS_SUSPENDED
 from rq.worker import Worker
 
 from . import layout
+from .reading import read_together
 from .watches import LISTING, NOTHING_TO_WATCH
 
 WatchState = Literal["watching", "listing", "failing", "unheld", "superseded", "unused"]
@@ -42,12 +44,14 @@ class WorkerView:
 
 def view_watches(redis: Redis, now: float) -> list[WatchView]:
     ids = sorted(_texts(redis.smembers(layout.WATCHES)))
-    with redis.pipeline() as pipeline:
+
+    def reads(pipeline: Pipeline) -> None:
         for id in ids:
             pipeline.hgetall(layout.watch_key(id, "state"))
             pipeline.hlen(layout.watch_key(id, "objects"))
             pipeline.sismember(layout.controller_key(id.partition(":")[0], "watches"), id)
-        replies = pipeline.execute()
+
+    replies = read_together(redis, reads)
     watches = [
         _watch(id, _fields(state), objects, bool(primary), now)
         for id, state, objects, primary in zip(ids, replies[::3], replies[1::3], replies[2::3], strict=True)
@@ -78,11 +82,13 @@ def members_of(redis: Redis, controller: str, now: float) -> dict[str, str]:
 
 def view_workers(redis: Redis, names: Iterable[str]) -> list[WorkerView]:
     ordered = sorted(names)
-    with redis.pipeline() as pipeline:
+
+    def reads(pipeline: Pipeline) -> None:
         for name in ordered:
             pipeline.hgetall(Worker.redis_worker_namespace_prefix + name)
             pipeline.scard(WORKER_EXECUTIONS_KEY_TEMPLATE.format(name))
-        replies = pipeline.execute()
+
+    replies = read_together(redis, reads)
     return [
         _worker(name, _fields(stored), running)
         for name, stored, running in zip(ordered, replies[::2], replies[1::2], strict=True)

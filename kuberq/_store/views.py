@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from redis import Redis
+from redis.client import Pipeline
 
 from . import layout
+from .reading import read_together
 
 State = Literal["idle", "queued", "running", "scheduled", "parked"]
 
@@ -53,12 +55,14 @@ class Counts:
 
 
 def view_keys(redis: Redis, controller: str, keys: list[str]) -> list[KeyView]:
-    with redis.pipeline() as pipeline:
+
+    def reads(pipeline: Pipeline) -> None:
         for key in keys:
             id = layout.job_id(controller, key)
             pipeline.hgetall(layout.job_key(id))
             pipeline.zscore(layout.scheduled_key(controller), id)
-        replies = pipeline.execute()
+
+    replies = read_together(redis, reads)
     return [_view(controller, *each) for each in zip(keys, replies[::2], replies[1::2], strict=True)]
 
 
@@ -88,13 +92,15 @@ def keys_in(
 
 def count_keys(redis: Redis, controller: str) -> Counts:
     background = layout.background_queue(controller)
-    with redis.pipeline() as pipeline:
+
+    def reads(pipeline: Pipeline) -> None:
         pipeline.llen(layout.list_key(controller))
         pipeline.llen(layout.list_key(background))
         for registry in (layout.started_key, layout.scheduled_key, layout.failed_key):
             pipeline.zcard(registry(controller))
         pipeline.hgetall(layout.controller_key(controller, "counts"))
-        fresh_entries, background_entries, running, scheduled, parked, stored = pipeline.execute()
+
+    fresh_entries, background_entries, running, scheduled, parked, stored = read_together(redis, reads)
     totals = {name.decode(): int(value) for name, value in stored.items()}
 
     def waiting(entries: int, queue: str) -> int:

@@ -15,6 +15,7 @@ from kuberq._keys import is_key
 from kuberq._kube import Resource
 from kuberq._model.declarations import Kind
 from kuberq._store import links
+from kuberq._store.diagnosis import text_of
 from kuberq._store.fleet import Fleet
 from kuberq._store.queue import Claim, Queue
 from kuberq._store.watches import CacheIncomplete, LeaseEnded
@@ -125,4 +126,4 @@ class Run:
                 "a cache is not filled yet; is a watcher running, with the same options?", after=1
             ) from None
         except RedisError as error:
-            raise StillWaiting(f"Redis failed: {error}", after=1) from None
+            raise StillWaiting(f"Redis failed: {text_of(error)}", after=1) from None

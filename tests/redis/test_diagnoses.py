@@ -1,11 +1,12 @@
 """A connection that fails is given the fix that mends it."""
 
 import pytest
+import urllib3
 from redis import RedisError
 
-from kuberq._inspect.access import diagnose
 from kuberq._sandbox import free_port
 from kuberq._store.connection import parse_redis_url
+from kuberq._store.diagnosis import diagnose
 from tests.redis.certificates import issue
 from tests.redis.rig import IN_URL, PASSWORD, serve
 
@@ -61,3 +62,22 @@ def test_each_mistake_with_a_sentinel():
 def test_a_password_that_the_server_quotes_is_left_out():
     with serve('rename-command auth ""') as server:
         assert "unknown command" in diagnosis(server.url)
+
+
+def test_roles_log_the_fix_and_not_the_password_that_the_server_quotes(roles):
+    with serve('rename-command auth ""') as server:
+        roles.start(server.url)
+        for role in roles.children:
+            output = role.wait_for_output("unknown command")
+            assert "check that --redis-url" in output
+            assert "w0rd" not in output
+
+
+def test_the_dashboard_leaves_out_the_password_that_the_server_quotes(spawn):
+    with serve('rename-command auth ""') as server:
+        port = free_port()
+        dashboard = spawn("dashboard", "--port", port, "--redis-url", f"{server.url}?password={IN_URL}")
+        dashboard.wait_for_output("serving")
+        page = urllib3.request("GET", f"http://127.0.0.1:{port}/0/data/queues.json", timeout=30).data.decode()
+    assert "unknown command" in page
+    assert "w0rd" not in page + dashboard.output()

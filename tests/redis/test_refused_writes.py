@@ -8,6 +8,7 @@ import pytest
 from kuberq._store import acl
 from kuberq._store.fleet import Fleet
 from kuberq._store.policy import Policy
+from kuberq._store.queue import Queue
 from tests.inspect.test_doctor import failures
 from tests.redis.rig import IN_URL, PASSWORD, connect, documented_rules, serve
 from tests.support.wait import wait_for
@@ -149,6 +150,13 @@ def test_a_full_redis_fails_and_hides_no_other_fault(doctor, admin):
     replicas, memory = failures(doctor(""), "redis")
     assert "NOREPLICAS" in replicas
     assert "of its maxmemory" in memory
+
+
+def test_a_full_redis_can_still_be_looked_at(run, admin):
+    Queue(admin).add("notes", ["shop/a"])
+    admin.config_set("maxmemory", 1000)
+    assert re.search("notes +1 ", run("status", rules="").out)
+    assert re.search("State +queued", run("explain", "notes", "shop/a").out)
 
 
 def test_paused_writes_are_not_taken_for_an_outage(doctor, admin):

@@ -4,7 +4,7 @@ import re
 
 from redis import RedisError
 
-from kuberq._store.connection import RedisAddress
+from .connection import RedisAddress
 
 # By their text, which is all that is left of an error that a Sentinel's connection raised.
 _WRONG_NAME = re.compile(r"(?:Hostname|IP address) mismatch, certificate is not valid for '(.*?)'")
