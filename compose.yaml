@@ -5,7 +5,8 @@
 x-confined: &confined
   user: "65532:65532"
   read_only: true
-  tmpfs: ["/tmp:mode=1777"]
+  # On a restart, runc 1.1.5 replaces the mode with 755 if the image has no /tmp. The owner stays.
+  tmpfs: ["/tmp:mode=1777,uid=65532,gid=65532"]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
