@@ -1,6 +1,7 @@
 """`make load`."""
 
 import json
+import math
 import signal
 import sys
 from dataclasses import asdict
@@ -36,6 +37,8 @@ def main(
     out: Path,
 ) -> None:
     """Load-test a private copy of the Compose stack. Exits with 1 if a sync was lost or overlapped."""
+    if math.isnan(rate * seconds):  # which passes any range
+        raise click.UsageError("--rate and --seconds must be numbers")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Remove the containers then too.
     load = Load(objects, rate, seconds, sync_ms / 1000, concurrency)
     rounds = []

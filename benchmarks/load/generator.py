@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count, cycle, islice
-from threading import Event, Thread
+from threading import Condition, Event, Thread
 from typing import Any, Self
 
 import urllib3
@@ -36,6 +36,7 @@ class Generator:
         self.sync_seconds = sync_seconds
         self._revisions = count()
         self._closed = Event()
+        self._sighted = Condition()
         self._watch_error: Exception | None = None
         server, self._token, ca = stack.api_access()
         self._api = urllib3.connection_from_url(
@@ -55,14 +56,14 @@ class Generator:
         self._closed.set()
         self._api.close()
 
-    def change(self, key: str) -> Change:
+    def change(self, key: str, *, status_first: bool = False) -> Change:
         """Create the Widget, or give it a new spec."""
         name = key.partition("/")[2]
         widget = {
             "apiVersion": f"{_GROUP}/v1",
             "kind": "Widget",
             "metadata": {"name": name},
-            "spec": {"syncSeconds": self.sync_seconds, "revision": next(self._revisions)},
+            "spec": {"syncSeconds": self.sync_seconds, "statusFirst": status_first, "revision": next(self._revisions)},
         }
         sent = time.monotonic()
         path = f"{self._path}/{name}?fieldManager=generator"
@@ -86,6 +87,14 @@ class Generator:
                     break
                 writes.append(writers.submit(self.change, key))
             return [write.result() for write in writes]
+
+    def change_during_sync(self, key: str, patience: float) -> None:
+        """Change a Widget, and again once its status shows that the sync has begun."""
+        first = self.change(key, status_first=True)
+        with self._sighted:
+            began = self._sighted.wait_for(lambda: latency(first, self.sightings) is not None, patience)
+        if began:
+            self.change(key, status_first=True)
 
     @contextmanager
     def changing(self, rate: float, at_most_seconds: float = 300) -> Iterator[None]:
@@ -142,7 +151,9 @@ class Generator:
             raise UsageError(widget["message"])
         if observed := widget.get("status", {}).get("observedGeneration"):
             key = f"{self._namespace}/{widget['metadata']['name']}"
-            self.sightings[key].append(Sighting(observed, time.monotonic()))
+            with self._sighted:
+                self.sightings[key].append(Sighting(observed, time.monotonic()))
+                self._sighted.notify_all()
         return str(widget["metadata"]["resourceVersion"])
 
     def _request(

@@ -1,6 +1,6 @@
 """The load test's table and plot."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.load.measure import Load, Round
@@ -24,7 +24,9 @@ def markdown(load: Load, rounds: Sequence[Round], platform: str) -> str:
             for r in rounds
         ),
     ]
-    by_workers = {r.workers: r for r in rounds}
+    for caveat in _caveats(load, rounds):
+        lines += ["", caveat]
+    by_workers = {r.workers: r for r in rounds if load.fills(r.workers)}
     if {1, 4} <= by_workers.keys() and (load.sync_seconds, load.concurrency) == (0.1, 4):
         ratio = _speed_up(by_workers[4], by_workers[1])
         verdict = "meets" if ratio >= TARGET_SPEED_UP else "MISSES"
@@ -33,6 +35,14 @@ def markdown(load: Load, rounds: Sequence[Round], platform: str) -> str:
             f"4 workers give {ratio:.2f} times the throughput of one, which {verdict} the target of {TARGET_SPEED_UP}.",
         ]
     return "\n".join(lines) + "\n"
+
+
+def _caveats(load: Load, rounds: Sequence[Round]) -> Iterator[str]:
+    for r in rounds:
+        if not load.fills(r.workers):
+            yield f"With worker={r.workers} the backlog was too short for Syncs/s to mean much; raise --objects."
+        if r.changes_per_second < 0.9 * load.rate:
+            yield f"With worker={r.workers} the generator managed only {r.changes_per_second:.1f} changes a second."
 
 
 def plot(load: Load, rounds: Sequence[Round], path: Path) -> None:

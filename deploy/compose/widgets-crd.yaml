@@ -24,6 +24,7 @@ spec:
               default: {}
               properties:
                 syncSeconds: {type: number, minimum: 0, default: 0.1, description: How long a sync waits.}
+                statusFirst: {type: boolean, description: Write the status before the wait and not after it.}
                 revision: {type: integer, description: Means nothing. Change it to cause a sync.}
             status:
               type: object

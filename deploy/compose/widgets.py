@@ -21,9 +21,15 @@ widgets = Controller("widgets", "load.example.com/v1", "Widget")
 
 @widgets.sync
 def sync(widget: Object, ctx: Context) -> None:
+    status = {"observedGeneration": widget.generation}
+    # Written last, the status conflicts with a change made meanwhile, and the retry hides a lost event.
+    status_first = widget.spec.get("statusFirst")
     with journalled(widget.key):
+        if status_first:
+            ctx.patch(widget, {"status": status}, subresource="status")
         ctx.sleep(widget.spec["syncSeconds"])
-    ctx.patch_status({"observedGeneration": widget.generation})
+    if not status_first:
+        ctx.patch_status(status)
 
 
 @contextmanager

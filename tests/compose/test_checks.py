@@ -71,5 +71,15 @@ def test_percentiles_are_by_nearest_rank():
 @pytest.mark.parametrize(("of_four", "verdict"), [(148, "3.70 times.*meets"), (140, "3.50 times.*MISSES")])
 def test_the_report_says_whether_four_workers_scale(of_four, verdict):
     load = Load(objects=800, rate=20, seconds=10, sync_seconds=0.1, concurrency=4)
-    rounds = [Round(1, 1000, 40, 0.1, 0.2, 2, 0, 0), Round(4, 1000, of_four, 0.1, 0.2, 2, 0, 0)]
+    rounds = [Round(1, 1000, 40, 0.1, 0.2, 2, 0, 0, 20), Round(4, 1000, of_four, 0.1, 0.2, 2, 0, 0, 20)]
     assert re.search(verdict, markdown(load, rounds, "Docker"))
+    assert "With worker=" not in markdown(load, rounds, "")
+
+
+def test_the_report_gives_no_verdict_on_a_short_backlog_and_owns_up_to_a_rate_not_reached():
+    load = Load(objects=40, rate=2000, seconds=1, sync_seconds=0.1, concurrency=4)
+    rounds = [Round(1, 2060, 40, 0.1, 0.2, 2, 0, 0, 1990), Round(4, 2060, 210, 0.1, 0.2, 2, 0, 0, 480)]
+    assert markdown(load, rounds, "").split("\n\n")[2:] == [
+        "With worker=4 the backlog was too short for Syncs/s to mean much; raise --objects.",
+        "With worker=4 the generator managed only 480.0 changes a second.\n",
+    ]

@@ -59,6 +59,15 @@ def test_a_second_up_keeps_the_credentials_and_the_stack_working(stack):
         assert generator.lost(60) == []
 
 
+def test_a_stopped_stack_comes_up_again(stack):
+    stack.compose("stop")
+    stack.compose("up", "--detach")
+    stack.wait_until_ready("watcher", "scheduler", "worker")
+    with Generator(stack, objects=3, sync_seconds=0) as generator:
+        generator.change_all()
+        assert generator.lost(60) == []
+
+
 def test_the_load_test_writes_its_report_and_removes_its_containers(project, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     monkeypatch.setenv("KUBERQ_IMAGE", project.image)
@@ -71,8 +80,8 @@ def test_the_load_test_writes_its_report_and_removes_its_containers(project, tmp
     assert (tmp_path / "throughput.png").read_bytes().startswith(b"\x89PNG")
     rounds = json.loads((tmp_path / "results.json").read_text())["rounds"]
     assert [(r["workers"], r["changes"], r["lost"], r["overlapping"]) for r in rounds] == [
-        (1, 30, 0, 0),
-        (2, 30, 0, 0),
+        (1, 50, 0, 0),
+        (2, 50, 0, 0),
     ]
     assert all(r["p50_seconds"] >= 0.1 and r["requests_per_change"] >= 1 for r in rounds)
     [name] = re.findall(r"Compose project (\S+)", done.stderr)
