@@ -29,6 +29,7 @@ x-role: &role
     # Taken from your shell, if set there.
     KUBERQ_CONCURRENCY:
     KUBERQ_SET:
+    WIDGETS_LIVE_READS:
   depends_on:
     redis:
       condition: service_started

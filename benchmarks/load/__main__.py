@@ -24,6 +24,7 @@ from kuberq._usage import UsageError
 @click.option("--sync-ms", type=click.IntRange(0, 60_000), default=100, help="How long each sync waits.")
 @click.option("--concurrency", type=click.IntRange(1, 256), default=4, help="Syncs at a time in each worker.")
 @click.option("--workers", type=click.IntRange(1, 32), multiple=True, default=[1, 2, 4], help="Repeat for each round.")
+@click.option("--live-reads", is_flag=True, help="Read each Widget from the API server, not from the cache.")
 @click.option("--no-docker", is_flag=True, help="Run the roles as processes on a sandbox.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="build/load")
 def main(
@@ -33,6 +34,7 @@ def main(
     sync_ms: int,
     concurrency: int,
     workers: list[int],
+    live_reads: bool,
     no_docker: bool,
     out: Path,
 ) -> None:
@@ -40,11 +42,11 @@ def main(
     if math.isnan(rate * seconds):  # which passes any range
         raise click.UsageError("--rate and --seconds must be numbers")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Remove the containers then too.
-    load = Load(objects, rate, seconds, sync_ms / 1000, concurrency)
+    load = Load(objects, rate, seconds, sync_ms / 1000, concurrency, live_reads)
     rounds = []
     try:
         out.mkdir(parents=True, exist_ok=True)
-        with (Processes if no_docker else Stack)(concurrency=concurrency) as stack:
+        with (Processes if no_docker else Stack)(concurrency=concurrency, live_reads=live_reads) as stack:
             for count in sorted(set(workers)):
                 say(f"Measuring with worker={count}")
                 rounds.append(measure(stack, load, count))

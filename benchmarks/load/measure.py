@@ -19,6 +19,7 @@ class Load:
     seconds: float
     sync_seconds: float
     concurrency: int
+    live_reads: bool = False
 
     def fills(self, workers: int) -> bool:
         """Whether the backlog lasts for enough waves of syncs to give a rate."""

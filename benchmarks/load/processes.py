@@ -19,8 +19,8 @@ _CRD_PATH = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.loa
 
 
 class Processes:
-    def __init__(self, *, concurrency: int) -> None:
-        self._concurrency = concurrency
+    def __init__(self, *, concurrency: int, live_reads: bool) -> None:
+        self._concurrency, self._live_reads = concurrency, live_reads
         self._workers: list[Child] = []
 
     def __enter__(self) -> Self:
@@ -33,6 +33,7 @@ class Processes:
                 "KUBERQ_KUBECONFIG": str(self._sandbox.kubeconfig),
                 "KUBERQ_CONTROLLER": str(_FILES / "widgets.py"),
                 "KUBERQ_CONCURRENCY": str(self._concurrency),
+                "WIDGETS_LIVE_READS": "1" if self._live_reads else "",
                 "WIDGETS_JOURNAL": str(self._folder / "syncs.jsonl"),
             }
             self._install_crd()

@@ -11,7 +11,8 @@ TARGET_SPEED_UP = 3.6  # Of 4 workers over 1, with syncs of 100 ms and a concurr
 def markdown(load: Load, rounds: Sequence[Round], platform: str) -> str:
     first = rounds[0]
     lines = [
-        f"{load.objects} objects, syncs of {load.sync_seconds * 1000:g} ms, a concurrency of "
+        f"{load.objects} objects, {'read live' if load.live_reads else 'cached'}, "
+        f"syncs of {load.sync_seconds * 1000:g} ms, a concurrency of "
         f"{load.concurrency}, then {load.rate:g} changes a second for {load.seconds:g} s.",
         platform,
         "",

@@ -43,7 +43,7 @@ def wait_until(condition: Callable[[], object], what: str, timeout: float = 180)
 class Stack:
     """It has its own project name and free ports, and touches no container outside that project."""
 
-    def __init__(self, *, concurrency: int, lease: float = 10) -> None:
+    def __init__(self, *, concurrency: int, live_reads: bool, lease: float = 10) -> None:
         require_engine()
         self.project = f"kuberq-{secrets.token_hex(4)}"
         self.images = base_images()
@@ -52,6 +52,7 @@ class Stack:
             "KUBERQ_IMAGE": self.image,
             "KUBERQ_CONCURRENCY": str(concurrency),
             "KUBERQ_SET": f"{CONTROLLER}.lease={lease:g}s",
+            "WIDGETS_LIVE_READS": "1" if live_reads else "",
             "API_PORT": "",
             "DASHBOARD_PORT": "",
         }

@@ -15,8 +15,10 @@ from contextlib import contextmanager
 from kuberq import Context, Controller, Object
 
 JOURNAL = os.environ.get("WIDGETS_JOURNAL", "/journal/syncs.jsonl")
+# The API server shares its cores with the workers here. With a cache, a sync costs it one request and not two.
+KEPT = None if os.environ.get("WIDGETS_LIVE_READS") else ["spec", "status"]
 
-widgets = Controller("widgets", "load.example.com/v1", "Widget")
+widgets = Controller("widgets", "load.example.com/v1", "Widget", keep=KEPT)
 
 
 @widgets.sync

@@ -23,7 +23,7 @@ def engine():
 
 @pytest.fixture(scope="session")
 def project(engine):
-    project = Stack(concurrency=4, lease=LEASE)
+    project = Stack(concurrency=4, live_reads=True, lease=LEASE)  # The test of `make load` covers the cache.
     project.build()
     yield project
     project.remove()  # pytest-docker would leave behind what a failed `up` had started.

@@ -8,9 +8,9 @@ from benchmarks.chaos.sabotage import SABOTAGES, Sabotage, copy_package
 from benchmarks.load import measure, processes
 
 
-def one_round():
+def one_round(live_reads=False):
     load = measure.Load(objects=10, rate=10, seconds=1, sync_seconds=0.5, concurrency=16)
-    with processes.Processes(concurrency=load.concurrency) as stack:
+    with processes.Processes(concurrency=load.concurrency, live_reads=live_reads) as stack:
         return measure.measure(stack, load, workers=1)
 
 
@@ -20,8 +20,9 @@ def impatient(monkeypatch):
 
 
 def test_a_sound_fleet_loses_nothing():
-    measured = one_round()
+    measured = one_round(live_reads=True)
     assert (measured.changes, measured.lost, measured.overlapping) == (40, 0, 0)
+    assert measured.requests_per_change > 1.5  # The server may not have counted the last one yet.
 
 
 def test_a_queue_that_drops_changes_to_running_keys_is_caught(impatient, tmp_path, monkeypatch):

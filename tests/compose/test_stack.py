@@ -83,6 +83,6 @@ def test_the_load_test_writes_its_report_and_removes_its_containers(project, tmp
         (1, 50, 0, 0),
         (2, 50, 0, 0),
     ]
-    assert all(r["p50_seconds"] >= 0.1 and r["requests_per_change"] >= 1 for r in rounds)
+    assert all(r["p50_seconds"] >= 0.1 and round(r["requests_per_change"]) == 1 for r in rounds)
     [name] = re.findall(r"Compose project (\S+)", done.stderr)
     assert run("docker", "ps", "--all", "--quiet", f"--filter=label=com.docker.compose.project={name}") == ""
