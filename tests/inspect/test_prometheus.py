@@ -94,8 +94,9 @@ def test_a_real_fleet_fills_the_board_and_raises_alerts_only_as_it_breaks(fleet,
     prometheus = scrape(*(port.number for port in ports.values()))
     wait_for(lambda: prometheus.query("kuberq_ready") == [1, 1, 1], 90)
 
-    key = fleet.note("settled")
-    Queue(fleet.redis).add_after("notes", [key], 0.05)
+    fleet.note("settled")
+    # On a key of its own, since an event would run the key and replace its timer.
+    Queue(fleet.redis).add_after("notes", [f"{fleet.namespace}/absent"], 0.05)
     for panel in json.loads((DEPLOY / "grafana/kuberq.json").read_text())["panels"]:
         for target in panel["targets"]:
             expression = re.sub(r"\$\w+", lambda variable: GRAFANA_VARIABLES[variable[0]], target["expr"])
