@@ -8,12 +8,11 @@ from hashlib import blake2b
 from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from kuberq._model.plan import Plan, digest
 from kuberq._usage import UsageError
 
-from .options import option_values
+from .options import files_in, option_values
 
 
 def code_digest(module_names: set[str]) -> str:
@@ -37,14 +36,14 @@ def code_digest(module_names: set[str]) -> str:
 
 def watcher_fingerprint(plan: Plan) -> str:
     """Options that name files are left out, since watchers do not have those."""
-    options = {name: value for name, value in option_values(plan.options).items() if not _files(value)}
+    options = {name: value for name, value in option_values(plan.options).items() if not files_in(value)}
     return digest(plan.code, options, plan.namespaces)
 
 
 def worker_fingerprint(plan: Plan) -> str:
     """A file counts by its contents."""
     options = {
-        name: [_read(plan, name, file) for file in _files(value)] or value
+        name: [_read(plan, name, file) for file in files_in(value)] or value
         for name, value in option_values(plan.options).items()
     }
     return digest(plan.code, options, plan.tuning, [source.watch_ids for source in plan.sources])
@@ -62,10 +61,6 @@ def _imports(module: ModuleType, source: bytes) -> Iterator[str]:
         elif isinstance(node, ast.ImportFrom):
             base = resolve_name("." * node.level + (node.module or ""), module.__package__)
             yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
-
-
-def _files(value: Any) -> list[Path]:
-    return [item for item in (value if isinstance(value, list | tuple) else [value]) if isinstance(item, Path)]
 
 
 def _read(plan: Plan, option: str, file: Path) -> bytes:

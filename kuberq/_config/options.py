@@ -44,6 +44,10 @@ def option_values(options: Any) -> dict[str, Any]:
     return {option.name: getattr(options, option.name) for option in dataclasses.fields(options)} if options else {}
 
 
+def files_in(value: Any) -> list[Path]:
+    return [item for item in (value if isinstance(value, list | tuple) else [value]) if isinstance(item, Path)]
+
+
 def _fields(declared: Declarations, options_type: type | None) -> dict[str, tuple[dataclasses.Field[Any], Any]]:
     if options_type is None:
         return {}

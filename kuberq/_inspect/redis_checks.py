@@ -7,7 +7,7 @@ from redis import Redis, RedisError, exceptions
 
 from kuberq._store.connection import RedisAddress
 from kuberq._store.diagnosis import diagnose, is_refusal
-from kuberq._store.fleet import Fleet
+from kuberq._store.fleet import Fleet, is_too_old
 from kuberq._store.fleet_views import stamped_cluster
 from kuberq._usage import UsageError
 
@@ -67,7 +67,7 @@ def _writes(redis: Redis, address: RedisAddress, info: dict[str, Any]) -> Iterat
     if info.get("role", "master") != "master":
         yield Check("fail", "redis", f"{address} is a replica", "name its master in --redis-url")
         return
-    if int(str(info["redis_version"]).partition(".")[0]) < 7:
+    if is_too_old(info):
         return  # it knows no shebang, and has failed already
     try:
         redis.eval(_AS_A_WRITE, 0)

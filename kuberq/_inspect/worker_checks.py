@@ -6,7 +6,7 @@ from pathlib import Path
 from kuberq._api.results import PermanentError
 from kuberq._config.fingerprint import worker_fingerprint
 from kuberq._config.loading import load_plans
-from kuberq._config.options import option_values
+from kuberq._config.options import files_in, option_values
 from kuberq._config.settings import Settings
 from kuberq._model.plan import Plan
 from kuberq._usage import UsageError
@@ -51,6 +51,5 @@ def _start_up(plan: Plan) -> Iterator[Check]:
 
 def _files(plan: Plan) -> Iterator[tuple[str, Path]]:
     for name, value in option_values(plan.options).items():
-        for each in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(each, Path):
-                yield name.replace("_", "-"), each
+        for file in files_in(value):
+            yield name.replace("_", "-"), file

@@ -18,6 +18,10 @@ _enrol_scheduler = Script("fleet/schedulers", "enrol_scheduler", flags="allow-oo
 _reserve_request = Script("fleet/api_budget", "reserve_request", flags="allow-oom")
 
 
+def is_too_old(info: dict[str, Any]) -> bool:
+    return int(str(info["redis_version"]).partition(".")[0]) < 7
+
+
 class Fleet:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
@@ -25,7 +29,7 @@ class Fleet:
     def check_server(self) -> None:
         """Refuse a server on which the queue's guarantees cannot hold."""
         info: Any = self._redis.info()
-        if int(str(info["redis_version"]).partition(".")[0]) < 7:
+        if is_too_old(info):
             raise UsageError(f"Redis {info['redis_version']} is too old; use Redis 7.0 or later, or Valkey")
         if info.get("cluster_enabled"):
             raise UsageError("Redis Cluster is not supported; use a single Redis, or Sentinel")
