@@ -62,6 +62,7 @@ def is_failing(view: KeyView) -> bool:
 def troubled_timers(redis: Redis, controller: str) -> TroubledTimers:
     """Among those due first, since every settled key may have a timer too."""
     keys = keys_in(redis, controller, "scheduled", 0, _MOST_TIMERS)
+    # The rule of `is_failing`, on four fields: whole views take twice as long, and bring every traceback along.
     with redis.pipeline(transaction=False) as pipeline:
         for key in keys:
             pipeline.hmget(layout.job_key(layout.job_id(controller, key)), ["note", "error", "failures", "setbacks"])
