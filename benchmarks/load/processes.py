@@ -12,6 +12,7 @@ from typing import Self
 from benchmarks.load.checks import Sync, parse_journal
 from benchmarks.load.stack import COMPOSE_FILE, ApiAccess
 from kuberq._kube import connect
+from kuberq._kube.media_types import APPLY_PATCH
 from kuberq._sandbox import Child, Sandbox
 
 _FILES = COMPOSE_FILE.parent / "deploy/compose"
@@ -68,7 +69,7 @@ class Processes:
         with closing(connect(str(self._sandbox.kubeconfig), None)) as kube:
             crd = (_FILES / "widgets-crd.yaml").read_bytes()
             query = {"fieldManager": "load"}
-            kube.request("PATCH", _CRD_PATH, query=query, body=crd, content_type="application/apply-patch+yaml")
+            kube.request("PATCH", _CRD_PATH, query=query, body=crd, content_type=APPLY_PATCH)
 
     def _start(self, role: str, *, until: str) -> Child:
         log = self._folder / f"{role}-{len(self._workers)}.log"

@@ -5,6 +5,7 @@ import shutil
 import pytest
 import yaml
 
+from tests.api.helpers import crd
 from tests.deploy.chart import CHART, helm, install, render
 from tests.support.wait import wait_for
 
@@ -16,16 +17,8 @@ CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 @pytest.fixture
 def monitors(api, namespace):
     """The namespace's PodMonitors, under a stand-in for the operator's CRD."""
-    name = "podmonitors.monitoring.coreos.com"
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {
-        "group": "monitoring.coreos.com",
-        "scope": "Namespaced",
-        "names": {"kind": "PodMonitor", "plural": "podmonitors"},
-        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
-    }
-    if not api.find(f"{CRDS}/{name}"):
-        api.create(CRDS, {"metadata": {"name": name}, "spec": spec})
+    if not api.find(f"{CRDS}/podmonitors.monitoring.coreos.com"):
+        api.create(CRDS, crd("monitoring.coreos.com/v1", "PodMonitor", status=False))
     wait_for(lambda: api.find("/apis/monitoring.coreos.com/v1"))
     return f"/apis/monitoring.coreos.com/v1/namespaces/{namespace}/podmonitors"
 

@@ -6,7 +6,7 @@ from redis import RedisError
 
 from kuberq._sandbox import free_port
 from kuberq._store.connection import parse_redis_url
-from kuberq._store.diagnosis import diagnose
+from kuberq._store.diagnosis import describe
 from tests.redis.certificates import issue
 from tests.redis.rig import IN_URL, PASSWORD, serve
 
@@ -15,7 +15,7 @@ def diagnosis(url, timeout=30):
     address = parse_redis_url(url, PASSWORD)
     with address.connect(timeout=timeout) as redis, pytest.raises(RedisError) as failure:
         redis.ping()
-    message = "; ".join(diagnose(address, failure.value))
+    message = describe(address, failure.value)
     assert "w0rd" not in message
     return message
 
